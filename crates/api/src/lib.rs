@@ -1,0 +1,1 @@
+//! The types of Weir's JSON APIs, and their clients.

@@ -1,0 +1,1 @@
+//! The Weir rate limiter and the tools for rule authors.

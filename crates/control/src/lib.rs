@@ -1,0 +1,1 @@
+//! Publishes Weir's rules, and serves its admin API and UI.

@@ -1,0 +1,1 @@
+//! Weir's rules, matching and arithmetic, free of I/O.

@@ -1,0 +1,1 @@
+//! Weir's counters, in memory and in Redis, and its rule files.

@@ -1,0 +1,1 @@
+//! Reconciles Weir's custom resources into Postgres.

@@ -1,0 +1,1 @@
+//! The limiter's gRPC and HTTP faces.

@@ -1,0 +1,1 @@
+//! Weir's rules, overrides, revisions, audit and usage in Postgres.

@@ -1,0 +1,1 @@
+//! Weir as middleware for axum and tonic services.

@@ -1,0 +1,1 @@
+//! Starts real servers for Weir's tests, benchmark and development stack.
