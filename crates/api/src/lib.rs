@@ -1,1 +1,3 @@
 //! The types of Weir's JSON APIs, and their clients.
+
+pub mod admin;
