@@ -37,6 +37,7 @@ impl AdminClient {
     /// `url` is where weir-control serves its UI.
     pub fn new(url: &str, token: &str) -> Result<Self> {
         // An error only means that the program has chosen a provider already.
+        #[expect(deprecated, reason = "ring builds without CMake")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let base = Url::parse(&format!("{}{PREFIX}", url.trim().trim_end_matches('/')))
             .ok()
