@@ -1,1 +1,0 @@
-//! The Weir rate limiter and the tools for rule authors.
