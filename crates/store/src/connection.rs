@@ -1,0 +1,59 @@
+use std::time::Duration;
+
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::{ConnectOptions, Connection, PgConnection, PgPool};
+
+use crate::{Error, Result};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A pool of connections to Weir's database. Cheap to clone.
+#[derive(Clone)]
+pub struct Store {
+    pub(crate) pool: PgPool,
+}
+
+impl Store {
+    /// Checks the URL. Connections are made when they are first needed.
+    pub fn new(url: &str) -> Result<Self> {
+        let url = url.trim();
+        if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
+            return Err(Error::Url("it does not start with postgres://".to_owned()));
+        }
+        let options: PgConnectOptions = url.parse().map_err(|error: sqlx::Error| Error::Url(error.to_string()))?;
+        let pool = PgPoolOptions::new()
+            .max_connections(10)
+            .acquire_timeout(CONNECT_TIMEOUT)
+            // Compiling a plan takes longer than any of Weir's queries.
+            .after_connect(|connection, _| {
+                Box::pin(async { sqlx::raw_sql("set jit = off").execute(connection).await.map(drop) })
+            })
+            .connect_lazy_with(options.disable_statement_logging());
+        Ok(Self { pool })
+    }
+
+    /// Brings the schema up to date. Several processes may do so at once.
+    pub async fn migrate(&self) -> Result<()> {
+        let mut migrator = sqlx::migrate!("../../migrations");
+        // During an upgrade, an old replica may start after a new one has migrated.
+        migrator.set_ignore_missing(true);
+        let mut connection = self.private_connection().await?;
+        migrator.run_direct(None, &mut connection, false).await?;
+        Ok(connection.close().await?)
+    }
+
+    /// Migrates, waiting for as long as Postgres is away.
+    pub async fn migrate_when_reachable(&self) {
+        while let Err(error) = self.migrate().await {
+            tracing::warn!(%error, "waiting for Postgres");
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+
+    /// A connection outside the pool, for locks that must end with it.
+    pub(crate) async fn private_connection(&self) -> Result<PgConnection> {
+        let options = self.pool.connect_options();
+        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, options.connect());
+        Ok(connecting.await.map_err(|_| sqlx::Error::PoolTimedOut)??)
+    }
+}
