@@ -1,1 +1,41 @@
-//! Starts real servers for Weir's tests, benchmark and development stack.
+//! Starts real servers on loopback for Weir's tests, benchmark, fault runs and development stack.
+//!
+//! Everything here panics when it fails, and a server stops when its value is dropped.
+
+pub mod certificates;
+pub mod envoy;
+pub mod http;
+pub mod kubernetes;
+pub mod limiter;
+pub mod metrics;
+pub mod nats;
+pub mod poll;
+pub mod ports;
+pub mod postgres;
+pub mod process;
+pub mod programs;
+pub mod prometheus;
+pub mod proxy;
+pub mod redis;
+pub mod redis_cluster;
+pub mod redis_sentinel;
+pub mod rls;
+
+pub use certificates::Certificates;
+pub use envoy::Envoy;
+pub use kubernetes::Kubernetes;
+pub use limiter::Limiter;
+pub use metrics::Metrics;
+pub use nats::Nats;
+pub use poll::{eventually, eventually_eq, eventually_some};
+pub use ports::free_port;
+pub use postgres::Postgres;
+pub use process::{Process, Ready};
+pub use programs::{binary, repository, tool};
+pub use prometheus::Prometheus;
+pub use proxy::Proxy;
+pub use redis_cluster::RedisCluster;
+pub use redis_sentinel::RedisSentinel;
+pub use rls::RlsClient;
+
+pub use crate::redis::Redis;

@@ -1,0 +1,71 @@
+//! One Postgres server.
+
+use std::path::Path;
+use std::process::Command;
+
+use rustix::process::geteuid;
+use tempfile::TempDir;
+
+use crate::process::Signal;
+use crate::programs::output;
+use crate::{Process, Ready, free_port, tool};
+
+const NOBODY: u32 = 65534;
+
+/// Trusts every connection from loopback. Its data survives a restart, but not the machine's.
+pub struct Postgres {
+    pub process: Process,
+    pub port: u16,
+    _folder: TempDir,
+}
+
+impl Postgres {
+    pub async fn start() -> Self {
+        let (port, folder) = (free_port(), TempDir::with_prefix("weir-postgres-").unwrap());
+        let mut initdb = unprivileged("initdb", folder.path());
+        output(initdb.args(["--no-sync", "--auth=trust", "--username=weir", "--encoding=UTF8", "--locale=C"]));
+
+        let mut postgres = unprivileged("postgres", folder.path());
+        postgres.args(["-h", "127.0.0.1", "-p", &port.to_string(), "--unix_socket_directories=", "--fsync=off"]);
+        postgres.args(["--full_page_writes=off", "--shared_buffers=32MB", "--dynamic_shared_memory_type=mmap"]);
+        let process = Process::start("postgres", postgres, Ready::Log("ready to accept connections")).await;
+        Self { process, port, _folder: folder }
+    }
+
+    pub fn url(&self) -> String {
+        Self::url_at(self.port)
+    }
+
+    /// The URL through a [`crate::Proxy`] on this port.
+    pub fn url_at(port: u16) -> String {
+        format!("postgres://weir@127.0.0.1:{port}/postgres")
+    }
+
+    /// Runs SQL with `psql`, and returns a line a row, with `|` between columns.
+    pub fn query(&self, sql: &str) -> String {
+        let rows = output(tool("psql").args(["-XqAt", "-v", "ON_ERROR_STOP=1", "-d", &self.url(), "-c", sql]));
+        rows.trim_end().to_owned()
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        // SIGKILL would leave a System V shared memory segment behind.
+        self.process.stop_with(Signal::QUIT);
+    }
+}
+
+/// Postgres refuses to run as root, so root hands it and its folder to `nobody`.
+fn unprivileged(program: &str, folder: &Path) -> Command {
+    let mut command = tool(program);
+    if geteuid().is_root() {
+        std::os::unix::fs::chown(folder, Some(NOBODY), None).unwrap();
+        let path = std::fs::canonicalize(command.get_program()).unwrap();
+        command = Command::new("setpriv");
+        command.args([format!("--reuid={NOBODY}"), format!("--regid={NOBODY}")]);
+        // Changing user clears the parent-death signal.
+        command.args(["--clear-groups", "--pdeathsig", "KILL", "--"]).arg(path);
+    }
+    command.arg("-D").arg(folder).current_dir(folder).env("LC_ALL", "C");
+    command
+}

@@ -1,0 +1,64 @@
+//! A Redis primary and its replica, watched by one Sentinel.
+
+use std::collections::HashMap;
+
+use crate::{Redis, eventually};
+
+pub const MASTER_NAME: &str = "weir";
+
+pub struct RedisSentinel {
+    /// The first starts as the primary.
+    pub servers: [Redis; 2],
+    pub sentinel: Redis,
+}
+
+impl RedisSentinel {
+    /// Returns once a failover is possible.
+    pub async fn start() -> Self {
+        let primary = Redis::start().await;
+        let replica = Redis::configured(&format!("replicaof 127.0.0.1 {}", primary.port)).await;
+        replica.wait_until_replicating().await;
+        let config = format!(
+            "sentinel monitor {MASTER_NAME} 127.0.0.1 {} 1\nsentinel down-after-milliseconds {MASTER_NAME} 2000\n\
+             sentinel failover-timeout {MASTER_NAME} 4000",
+            primary.port
+        );
+        let sentinel = Redis::launch("redis-server", &["--sentinel"], &config).await;
+        let this = Self { servers: [primary, replica], sentinel };
+        this.wait_until_failover_is_possible().await;
+        this
+    }
+
+    pub fn url(&self) -> String {
+        format!("redis+sentinel://127.0.0.1:{}/{MASTER_NAME}", self.sentinel.port)
+    }
+
+    /// The index in `servers` of the one that Sentinel names as the primary.
+    pub async fn primary(&self) -> usize {
+        let (_, port): (String, u16) = self.sentinel.query(&["SENTINEL", "GET-MASTER-ADDR-BY-NAME", MASTER_NAME]).await;
+        self.servers.iter().position(|server| server.port == port).unwrap()
+    }
+
+    /// Has Sentinel promote the replica while the primary lives, and waits until it names the new one.
+    pub async fn fail_over(&self) {
+        let old = self.primary().await;
+        eventually("Sentinel has promoted the replica", async || {
+            // Sentinel refuses while a failover runs, and gives up on one that is slow.
+            let moved = self.primary().await != old;
+            if !moved {
+                let _ = self.sentinel.try_query::<()>(&["SENTINEL", "FAILOVER", MASTER_NAME]).await;
+            }
+            moved
+        })
+        .await;
+    }
+
+    pub async fn wait_until_failover_is_possible(&self) {
+        eventually("Sentinel knows a healthy replica", async || {
+            let replicas: Vec<HashMap<String, String>> =
+                self.sentinel.query(&["SENTINEL", "REPLICAS", MASTER_NAME]).await;
+            replicas.iter().any(|replica| replica["flags"] == "slave" && replica["master-link-status"] == "ok")
+        })
+        .await;
+    }
+}
