@@ -1,0 +1,176 @@
+//! All rules and overrides in force: an immutable value, which an edit copies only in part.
+
+mod explain;
+mod findings;
+mod index;
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+pub use explain::{Applies, Explanation};
+pub use findings::Finding;
+use index::Index;
+use jiff::Timestamp;
+use smallvec::SmallVec;
+
+use crate::{Attributes, DEFAULT_DOMAIN, Digest, Override, Rule};
+
+type Map<K, V> = imbl::GenericHashMap<K, V, foldhash::fast::RandomState, imbl::shared_ptr::DefaultSharedPtr>;
+
+#[derive(Clone, Default)]
+pub struct RuleSet {
+    domains: Map<String, Arc<Domain>>,
+    overrides: Map<String, Arc<Override>>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Domain {
+    rules: Map<String, Arc<Rule>>,
+    index: Index,
+    /// By attribute.
+    overrides: Vec<(String, OverridesByValue)>,
+}
+
+type OverridesByValue = Map<Digest, Vec<Arc<Override>>>;
+
+/// The active overrides of one caller.
+pub(crate) type Granted<'a> = SmallVec<[&'a Arc<Override>; 2]>;
+
+impl RuleSet {
+    pub fn edit(&self) -> RuleSetEditor {
+        RuleSetEditor(self.clone())
+    }
+
+    pub fn rule(&self, domain: &str, name: &str) -> Option<&Arc<Rule>> {
+        self.domains.get(domain)?.rule(name)
+    }
+
+    /// In no order.
+    pub fn rules(&self) -> impl Iterator<Item = &Arc<Rule>> {
+        self.domains.values().flat_map(|domain| domain.rules.values())
+    }
+
+    pub fn rule_count(&self) -> usize {
+        self.domains.values().map(|domain| domain.rules.len()).sum()
+    }
+
+    pub fn override_by_id(&self, id: &str) -> Option<&Arc<Override>> {
+        self.overrides.get(id)
+    }
+
+    /// In no order.
+    pub fn overrides(&self) -> impl ExactSizeIterator<Item = &Arc<Override>> {
+        self.overrides.values()
+    }
+
+    /// A domain exists while it has a rule. `default` always does.
+    pub fn has_domain(&self, name: &str) -> bool {
+        name == DEFAULT_DOMAIN || self.domain(name).is_some()
+    }
+
+    pub(crate) fn domain(&self, name: &str) -> Option<&Domain> {
+        self.domains.get(name).map(Arc::as_ref).filter(|domain| !domain.rules.is_empty())
+    }
+}
+
+impl Domain {
+    pub fn rule(&self, name: &str) -> Option<&Arc<Rule>> {
+        self.rules.get(name)
+    }
+
+    /// By name, so that every pod lists them alike.
+    pub fn matching_rules(&self, attributes: &Attributes) -> SmallVec<[&Arc<Rule>; 8]> {
+        let mut rules = SmallVec::<[&Arc<Rule>; 8]>::new();
+        self.index.candidates(attributes, &mut rules);
+        rules.retain(|rule| rule.conditions.iter().all(|condition| condition.holds(attributes)));
+        rules.sort_unstable_by_key(|rule| rule.name());
+        rules.dedup_by(|a, b| Arc::ptr_eq(a, b));
+        rules
+    }
+
+    pub fn granted(&self, attributes: &Attributes, now: Timestamp) -> Granted<'_> {
+        let buckets = self.overrides.iter().filter_map(|(name, by_value)| by_value.get(attributes.get(name)?.digest()));
+        buckets.flatten().filter(|candidate| candidate.is_active(now)).collect()
+    }
+}
+
+/// Overrides never stack: of those that cover a rule, one wins.
+pub(crate) fn winner<'a>(granted: &[&'a Arc<Override>], rule: &Rule) -> Option<&'a Arc<Override>> {
+    granted.iter().copied().filter(|candidate| candidate.covers(rule)).max_by_key(|&candidate| candidate.precedence())
+}
+
+/// Builds the next rule set. The one that it started from stays as it is.
+pub struct RuleSetEditor(RuleSet);
+
+impl RuleSetEditor {
+    /// Replaces the rule of the same domain and name.
+    pub fn put_rule(&mut self, rule: impl Into<Arc<Rule>>) -> &mut Self {
+        let rule = rule.into();
+        self.change_domain(rule.domain(), |domain| {
+            if let Some(old) = domain.rules.insert(rule.name().to_owned(), rule.clone()) {
+                domain.index.remove(&old);
+            }
+            domain.index.insert(&rule);
+        })
+    }
+
+    pub fn remove_rule(&mut self, domain: &str, name: &str) -> &mut Self {
+        self.change_domain(domain, |domain| {
+            if let Some(old) = domain.rules.remove(name) {
+                domain.index.remove(&old);
+            }
+        })
+    }
+
+    /// Replaces the override of the same id.
+    pub fn put_override(&mut self, new: impl Into<Arc<Override>>) -> &mut Self {
+        let new = new.into();
+        self.remove_override(&new.meta().id);
+        self.0.overrides.insert(new.meta().id.clone(), new.clone());
+        self.change_domain(&new.spec().domain, |domain| {
+            let at = domain.overrides.iter().position(|(name, _)| name == new.attribute()).unwrap_or_else(|| {
+                domain.overrides.push((new.attribute().to_owned(), Map::default()));
+                domain.overrides.len() - 1
+            });
+            let bucket = domain.overrides[at].1.entry(*new.customer_digest()).or_insert_with(|| Vec::with_capacity(1));
+            bucket.push(new.clone());
+        })
+    }
+
+    pub fn remove_override(&mut self, id: &str) -> &mut Self {
+        let Some(old) = self.0.overrides.remove(id) else { return self };
+        self.change_domain(&old.spec().domain, |domain| {
+            for (_, by_value) in domain.overrides.iter_mut().filter(|(name, _)| name == old.attribute()) {
+                remove_from_bucket(by_value, old.customer_digest(), &old);
+            }
+            domain.overrides.retain(|(_, by_value)| !by_value.is_empty());
+        })
+    }
+
+    pub fn finish(self) -> RuleSet {
+        self.0
+    }
+
+    fn change_domain(&mut self, name: &str, change: impl FnOnce(&mut Domain)) -> &mut Self {
+        let domain = Arc::make_mut(self.0.domains.entry(name.to_owned()).or_default());
+        change(domain);
+        if domain.rules.is_empty() && domain.overrides.is_empty() {
+            self.0.domains.remove(name);
+        }
+        self
+    }
+}
+
+fn remove_from_bucket<K: Hash + Eq + Clone, T>(map: &mut Map<K, Vec<Arc<T>>>, key: &K, old: &Arc<T>) {
+    let Some(bucket) = map.get_mut(key) else { return };
+    bucket.retain(|other| !Arc::ptr_eq(other, old));
+    if bucket.is_empty() {
+        map.remove(key);
+    }
+}
+
+impl std::fmt::Debug for RuleSet {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "RuleSet({} rules, {} overrides)", self.rule_count(), self.overrides.len())
+    }
+}
