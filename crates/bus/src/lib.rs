@@ -1,1 +1,18 @@
 //! Everything that Weir sends over NATS.
+//!
+//! The publisher writes the rule set through a [`Bucket`]. A limiter calls [`Bus::join`] to follow it.
+
+mod bucket;
+mod connection;
+mod entry;
+mod error;
+mod follower;
+mod heartbeat;
+mod reader;
+mod replica;
+
+pub use bucket::Bucket;
+pub use connection::Bus;
+pub use entry::{Entry, Head, Kind, Resource, Revision};
+pub use error::{Error, Result};
+pub use heartbeat::{Heartbeat, Identity, Membership};

@@ -1,1 +1,48 @@
 //! Publishes Weir's rules, and serves its admin API and UI.
+
+mod chores;
+mod config;
+mod entries;
+mod metrics;
+mod publisher;
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use axum::serve::ListenerExt;
+pub use config::Config;
+use futures::FutureExt;
+use prometheus_client::registry::Registry;
+use tokio::task::JoinSet;
+use weir_bus::Bus;
+use weir_store::Store;
+
+use crate::metrics::Metrics;
+
+/// How long requests in flight get after SIGTERM.
+const DRAIN: Duration = Duration::from_secs(5);
+
+pub async fn run(config: Config) -> anyhow::Result<()> {
+    config.settings.start_log();
+    let stop = weir_daemon::stop_signal()?.shared();
+    let store = Store::new(&config.postgres)?;
+    let bus = Bus::connect(&config.nats, config.nats_ca.as_deref()).await?;
+    let mut registry = Registry::with_prefix("weir_control");
+    let metrics = Metrics::register(&mut registry);
+
+    // None of these ends unless it panics, and then the process ends with it.
+    let mut tasks = JoinSet::new();
+    tasks.spawn(chores::keep_house(store.clone(), bus.clone(), metrics.clone()));
+    tasks.spawn(chores::record_heartbeats(store.clone(), bus.clone()));
+    tasks.spawn(publisher::run(store.clone(), bus.clone(), config.nats_replicas.into(), metrics));
+
+    let router = weir_daemon::probes(store, registry);
+
+    let listener = weir_daemon::listen(config.listen).await?.tap_io(|socket| drop(socket.set_nodelay(true)));
+    let serving = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>());
+    tokio::select! {
+        result = serving.with_graceful_shutdown(stop.clone()) => Ok(result?),
+        () = stop.then(|()| tokio::time::sleep(DRAIN)) => Ok(()),
+        ended = tasks.join_next() => anyhow::bail!("a background task has ended: {ended:?}"),
+    }
+}

@@ -1,11 +1,12 @@
 use jiff::Timestamp;
 use serde::Serialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 use sqlx::postgres::PgRow;
 use sqlx::types::Json;
 use sqlx::{FromRow, Row};
-use weir_core::{OverrideSpec, RuleSpec};
+use weir_core::{AttributePolicy, Override, OverrideMeta, OverrideSource, OverrideSpec, Rule, RuleSpec};
 
 use crate::{Error, Result, Store};
 
@@ -71,6 +72,22 @@ impl Object {
 
     pub fn override_spec(&self) -> Result<OverrideSpec> {
         Ok(serde_json::from_str(self.spec.get())?)
+    }
+
+    /// The rule as limiters enforce it. `None` for an override, and for a spec that this version cannot use.
+    pub fn to_rule(&self, policy: &AttributePolicy) -> Option<Rule> {
+        let rule = Rule::new(&self.name, self.rule_spec().ok()?, policy).ok()?;
+        Some(match self.shadow_until {
+            Some(until) => rule.with_shadow_until(until),
+            None => rule,
+        })
+    }
+
+    /// The override as limiters enforce it. `None` for a rule, and for a spec that this version cannot use.
+    pub fn to_override(&self, policy: &AttributePolicy) -> Option<Override> {
+        let source = if self.resource.is_some() { OverrideSource::Kubernetes } else { OverrideSource::Admin };
+        let meta = OverrideMeta { id: self.id.clone(), name: self.name.clone(), source, created_at: self.created_at };
+        Override::new(meta, self.override_spec().ok()?, policy).ok()
     }
 }
 
@@ -157,6 +174,22 @@ impl Draft {
             starts_at: period.starts_at.map(storable),
             expires_at: period.expires_at.map(storable),
         })
+    }
+
+    /// Whether writing this draft would change nothing.
+    pub fn is_stored_as(&self, stored: &Object) -> bool {
+        // Postgres writes numbers in its own way: 1e-7 comes back as 0.0000001, which may parse a hair differently.
+        fn same(a: &Value, b: &Value) -> bool {
+            match (a, b, a.as_f64().zip(b.as_f64())) {
+                (Value::Object(a), Value::Object(b), _) => {
+                    a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same(a, b)))
+                }
+                (.., Some((x, y))) if a.is_f64() || b.is_f64() => (x - y).abs() <= x.abs() * 1e-12,
+                _ => a == b,
+            }
+        }
+        let parse = |spec: &RawValue| serde_json::from_str(spec.get()).unwrap_or(Value::Null);
+        self.resource == stored.resource && self.name == stored.name && same(&parse(&self.spec), &parse(&stored.spec))
     }
 }
 

@@ -1,0 +1,103 @@
+use std::path::Path;
+use std::time::Duration;
+
+use async_nats::connection::State;
+use async_nats::{Client, ConnectOptions, ServerAddr, jetstream};
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use crate::{Error, Result};
+
+/// A connection to NATS that reconnects by itself. Cheap to clone.
+#[derive(Clone)]
+pub struct Bus {
+    pub(crate) client: Client,
+    pub(crate) jetstream: jetstream::Context,
+}
+
+impl Bus {
+    /// Returns at once and connects in the background. `urls` has commas between servers, and may hold credentials.
+    pub async fn connect(urls: &str, ca: Option<&Path>) -> Result<Self> {
+        let (servers, credentials) = split_credentials(urls)?;
+        let mut options = ConnectOptions::new()
+            .name("weir")
+            .retry_on_initial_connect()
+            .ping_interval(Duration::from_secs(5))
+            .reconnect_delay_callback(|attempts| Duration::from_millis(100 * attempts.saturating_sub(1).min(10) as u64))
+            // Servers that a cluster announces must use TLS too.
+            .require_tls(ca.is_some() || servers.iter().any(ServerAddr::tls_required));
+        if let Some(path) = ca {
+            std::fs::read(path).map_err(|cause| Error::Certificates { path: path.to_owned(), cause })?;
+            options = options.add_root_certificates(path.to_owned());
+        }
+        options = match credentials {
+            Credentials::None => options,
+            Credentials::Token(token) => options.token(token),
+            Credentials::Password { user, password } => options.user_and_password(user, password),
+        };
+        let client = options.connect(servers).await?;
+        Ok(Self { jetstream: jetstream::new(client.clone()), client })
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.client.connection_state() == State::Connected
+    }
+}
+
+#[cfg_attr(test, derive(Debug, PartialEq))]
+enum Credentials {
+    None,
+    Token(String),
+    Password { user: String, password: String },
+}
+
+/// The client ignores credentials in an address, and may log the address.
+fn split_credentials(urls: &str) -> Result<(Vec<ServerAddr>, Credentials)> {
+    let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let mut credentials = Credentials::None;
+    let mut servers = Vec::new();
+    for text in urls.split(',') {
+        let url = Url::parse(text.trim()).map_err(|error| Error::Url(error.to_string()))?;
+        let (scheme @ ("nats" | "tls"), Some(host)) = (url.scheme(), url.host_str()) else {
+            return Err(Error::Url("it does not start with nats:// and a host".to_owned()));
+        };
+        if url.path().len() > 1 || url.query().is_some() || url.fragment().is_some() {
+            return Err(Error::Url("it goes on after the port; percent-encode the password".to_owned()));
+        }
+        match (url.username(), url.password()) {
+            ("", None) => {}
+            (token, None) => credentials = Credentials::Token(decode(token)),
+            (user, Some(password)) => {
+                credentials = Credentials::Password { user: decode(user), password: decode(password) }
+            }
+        }
+        let address = format!("{scheme}://{host}:{}", url.port().unwrap_or(4222));
+        servers.push(address.parse().map_err(|error: std::io::Error| Error::Url(error.to_string()))?);
+    }
+    Ok((servers, credentials))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_are_decoded_and_leave_the_addresses() {
+        let (servers, credentials) = split_credentials("tls://weir:p%40ss@[::1]:4223, tls://b\n").unwrap();
+
+        assert_eq!(credentials, Credentials::Password { user: "weir".into(), password: "p@ss".into() });
+        assert_eq!(
+            servers.iter().map(ServerAddr::as_url_str).collect::<Vec<_>>(),
+            ["tls://[::1]:4223", "tls://b:4222"]
+        );
+        assert_eq!(split_credentials("nats://s3cret@a").unwrap().1, Credentials::Token("s3cret".into()));
+    }
+
+    #[test]
+    fn a_bad_url_is_not_repeated_in_its_error() {
+        for url in ["nats://weir:hunter2@", "weir:hunter2@host", "nats://weir:1/hunter2@host", "http://a:hunter2@b"] {
+            let message = split_credentials(url).unwrap_err().to_string();
+            assert!(message.starts_with("the NATS URL is not valid") && !message.contains("hunter2"), "{message}");
+        }
+    }
+}
