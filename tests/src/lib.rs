@@ -7,6 +7,7 @@ pub mod envoy;
 pub mod http;
 pub mod kubernetes;
 pub mod limiter;
+pub mod markdown;
 pub mod metrics;
 pub mod nats;
 pub mod poll;

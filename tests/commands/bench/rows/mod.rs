@@ -1,0 +1,41 @@
+//! The table of targets. To add a row, write an `async fn(&Settings) -> Vec<Line>` and list it in [`ROWS`].
+
+mod accuracy;
+mod footprint;
+mod latency;
+mod scale;
+mod throughput;
+
+use futures::future::LocalBoxFuture;
+use weir_tests::markdown::{print_header, print_row};
+
+use crate::Settings;
+use crate::report::Line;
+
+pub struct Row {
+    pub name: &'static str,
+    run: fn(&Settings) -> LocalBoxFuture<'_, Vec<Line>>,
+}
+
+pub const ROWS: &[Row] = &[
+    Row { name: "exact", run: |settings| Box::pin(throughput::exact(settings)) },
+    Row { name: "hot-key", run: |settings| Box::pin(throughput::hot_key(settings)) },
+    Row { name: "memory", run: |settings| Box::pin(throughput::memory(settings)) },
+    Row { name: "latency", run: |settings| Box::pin(latency::open_loop(settings)) },
+    Row { name: "http", run: |settings| Box::pin(throughput::http(settings)) },
+    Row { name: "redis-memory", run: |settings| Box::pin(footprint::redis_memory(settings)) },
+    Row { name: "many-rules", run: |settings| Box::pin(scale::many_rules(settings)) },
+    Row { name: "cluster", run: |settings| Box::pin(scale::cluster(settings)) },
+    Row { name: "flood", run: |settings| Box::pin(footprint::flood(settings)) },
+    Row { name: "leased", run: |settings| Box::pin(accuracy::leased(settings)) },
+    Row { name: "approximate", run: |settings| Box::pin(accuracy::approximate(settings)) },
+];
+
+pub async fn print_table(settings: &Settings, only: &[String]) {
+    print_header(&["Measure", "Target", "Measured", "Met"]);
+    for row in ROWS.iter().filter(|row| only.is_empty() || only.iter().any(|name| name == row.name)) {
+        for Line { measure, target, measured, met } in (row.run)(settings).await {
+            print_row(&[measure, target, &measured, met.map_or("–", |met| if met { "yes" } else { "**no**" })]);
+        }
+    }
+}
