@@ -3,6 +3,7 @@
 //! Everything here panics when it fails, and a server stops when its value is dropped.
 
 pub mod certificates;
+pub mod control;
 pub mod envoy;
 pub mod http;
 pub mod kubernetes;
@@ -10,6 +11,8 @@ pub mod limiter;
 pub mod markdown;
 pub mod metrics;
 pub mod nats;
+pub mod operator;
+pub mod plane;
 pub mod poll;
 pub mod ports;
 pub mod postgres;
@@ -23,11 +26,14 @@ pub mod redis_sentinel;
 pub mod rls;
 
 pub use certificates::Certificates;
+pub use control::Control;
 pub use envoy::Envoy;
 pub use kubernetes::Kubernetes;
 pub use limiter::Limiter;
 pub use metrics::Metrics;
 pub use nats::Nats;
+pub use operator::Operator;
+pub use plane::Plane;
 pub use poll::{eventually, eventually_eq, eventually_some};
 pub use ports::free_port;
 pub use postgres::Postgres;
