@@ -8,6 +8,7 @@ pub mod envoy;
 pub mod http;
 pub mod kubernetes;
 pub mod limiter;
+pub mod manifests;
 pub mod markdown;
 pub mod metrics;
 pub mod nats;

@@ -30,7 +30,8 @@ pub fn binary(name: &str) -> Command {
 }
 
 /// Makes [`binary`] use this file instead of a debug build.
-pub fn use_binary(name: &str, path: PathBuf) {
+pub fn use_binary(name: &str, path: &Path) {
+    let path = path.canonicalize().unwrap_or_else(|error| panic!("{}: {error}", path.display()));
     BUILT.lock().unwrap().insert(name.to_owned(), path);
 }
 

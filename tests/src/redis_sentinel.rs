@@ -16,17 +16,25 @@ impl RedisSentinel {
     /// Returns once a failover is possible.
     pub async fn start() -> Self {
         let primary = Redis::start().await;
-        let replica = Redis::configured(&format!("replicaof 127.0.0.1 {}", primary.port)).await;
-        replica.wait_until_replicating().await;
-        let config = format!(
-            "sentinel monitor {MASTER_NAME} 127.0.0.1 {} 1\nsentinel down-after-milliseconds {MASTER_NAME} 2000\n\
-             sentinel failover-timeout {MASTER_NAME} 4000",
-            primary.port
-        );
-        let sentinel = Redis::launch("redis-server", &["--sentinel"], &config).await;
+        let replica = Redis::start().await;
+        let sentinel = Redis::launch("redis-server", &["--sentinel"], "").await;
         let this = Self { servers: [primary, replica], sentinel };
-        this.wait_until_failover_is_possible().await;
+        this.monitor_at(this.servers[0].port).await;
         this
+    }
+
+    /// Has Sentinel start afresh with the primary at this port, which may be a proxy's.
+    pub async fn monitor_at(&self, port: u16) {
+        let Self { servers: [_, replica], sentinel } = self;
+        replica.query::<()>(&["REPLICAOF", "127.0.0.1", &port.to_string()]).await;
+        // So that a restart keeps it a replica.
+        replica.query::<()>(&["CONFIG", "REWRITE"]).await;
+        replica.wait_until_replicating().await;
+        let _ = sentinel.try_query::<()>(&["SENTINEL", "REMOVE", MASTER_NAME]).await;
+        sentinel.query::<()>(&["SENTINEL", "MONITOR", MASTER_NAME, "127.0.0.1", &port.to_string(), "1"]).await;
+        let timeouts = ["down-after-milliseconds", "2000", "failover-timeout", "4000"];
+        sentinel.query::<()>(&[&["SENTINEL", "SET", MASTER_NAME][..], &timeouts].concat()).await;
+        self.wait_until_failover_is_possible().await;
     }
 
     pub fn url(&self) -> String {

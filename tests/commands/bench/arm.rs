@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 use weir_tests::limiter::LimiterBuilder;
-use weir_tests::{Limiter, Process, Redis, RedisCluster};
+use weir_tests::{Limiter, Process, Redis, RedisCluster, manifests};
 
 use crate::traffic::{Interface, Traffic, header_of};
-use crate::{Settings, workload, wrk};
+use crate::{Settings, wrk};
 
 const WARM_UP: Duration = Duration::from_secs(1);
 
@@ -56,8 +56,8 @@ struct Meters {
 }
 
 impl Arm {
-    pub async fn weir(settings: &Settings, store: Store, manifests: &[Value], traffic: Traffic) -> Self {
-        Self::pods(settings, 1, store, Limiter::builder().rules(&workload::rule_file(manifests)), traffic).await
+    pub async fn weir(settings: &Settings, store: Store, rules: &[Value], traffic: Traffic) -> Self {
+        Self::pods(settings, 1, store, Limiter::builder().rules(&manifests::file(rules)), traffic).await
     }
 
     /// Several limiters on one store. `builder` says where their rules come from.

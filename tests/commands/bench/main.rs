@@ -120,13 +120,11 @@ impl Settings {
     /// Makes the harness start release builds of these binaries.
     pub fn use_release_builds(&self, names: &[&str]) {
         for name in names {
-            let path = match &self.weir {
-                Some(weir) if *name == "weir" => weir.clone(),
-                Some(weir) => weir.with_file_name(name),
-                None => programs::build(name, "release"),
-            };
-            assert!(path.exists(), "--weir: {} does not exist", path.display());
-            programs::use_binary(name, path.canonicalize().unwrap());
+            match &self.weir {
+                Some(weir) if *name == "weir" => programs::use_binary(name, weir),
+                Some(weir) => programs::use_binary(name, &weir.with_file_name(name)),
+                None => programs::use_binary(name, &programs::build(name, "release")),
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The rules that the benchmark loads.
 
 use serde_json::{Value, json};
+use weir_tests::manifests;
 
 pub const KEYS: u64 = 100_000;
 
@@ -25,19 +26,11 @@ pub fn roomy(algorithm: &str) -> Value {
 
 /// A rule for each `api_key` of the plan `pro`, unless `spec` says otherwise.
 pub fn rule(name: &str, spec: Value) -> Value {
-    manifest("RateLimitRule", name, with(json!({"match": {"plan": "pro"}, "key": ["api_key"]}), spec))
-}
-
-pub fn manifest(kind: &str, name: &str, spec: Value) -> Value {
-    json!({"apiVersion": "weir.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec})
+    manifests::rule(name, with(json!({"match": {"plan": "pro"}, "key": ["api_key"]}), spec))
 }
 
 /// `object` with the fields of `more`.
 pub fn with(mut object: Value, more: Value) -> Value {
     object.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     object
-}
-
-pub fn rule_file(manifests: &[Value]) -> String {
-    manifests.iter().map(|manifest| format!("---\n{manifest}\n")).collect()
 }

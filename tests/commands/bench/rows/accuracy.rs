@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use weir_tests::{Limiter, Redis};
+use weir_tests::{Limiter, Redis, manifests};
 
 use crate::Settings;
 use crate::arm::{Arm, Runs, Store};
 use crate::report::{Line, count, failures, latency, percent};
 use crate::traffic::Traffic;
-use crate::workload::{rule, rule_file};
+use crate::workload::rule;
 
 const PODS: usize = 3;
 const THIRTY_SYNCS: Duration = Duration::from_secs(3);
@@ -71,7 +71,7 @@ pub async fn approximate(settings: &Settings) -> Vec<Line> {
 }
 
 async fn pods(settings: &Settings, spec: Value, traffic: Traffic) -> Arm {
-    let builder = Limiter::builder().rules(&rule_file(&[rule("one-key", spec)]));
+    let builder = Limiter::builder().rules(&manifests::file(&[rule("one-key", spec)]));
     Arm::pods(settings, PODS, Store::Redis, builder, traffic).await
 }
 

@@ -1,12 +1,13 @@
 //! Many rules, and many shards.
 
 use serde_json::{Value, json};
+use weir_tests::manifests::manifest;
 
 use crate::Settings;
 use crate::arm::{Arm, Store, alternate};
 use crate::report::{Line, percent, rate};
 use crate::traffic::Traffic;
-use crate::workload::{KEYS, manifest, roomy, rule, two_rules, with};
+use crate::workload::{KEYS, roomy, rule, two_rules, with};
 
 const RULES: usize = 10_000;
 
