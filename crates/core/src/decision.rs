@@ -165,7 +165,7 @@ impl Decision {
         leaky.filter_map(queue_time).max().filter(|_| self.allowed()).unwrap_or_default()
     }
 
-    /// The outcomes that wait for a store.
+    /// The outcomes that wait for a store. Reports come first.
     pub fn pending(&mut self) -> impl Iterator<Item = &mut Outcome> {
         self.outcomes.iter_mut().filter(|outcome| matches!(outcome.verdict, Verdict::Pending))
     }
@@ -191,7 +191,7 @@ impl Decision {
 
     /// A counter that several parts reach is charged once, by the greatest of their costs.
     pub(crate) fn merge_repeats(&mut self) {
-        let counter = |outcome: &Outcome| (outcome.op.key, outcome.is_report(), outcome.op.slot);
+        let counter = |outcome: &Outcome| (outcome.op.key, outcome.is_report().then_some(outcome.op.slot));
         self.outcomes
             .sort_unstable_by_key(|o| (counter(o), o.passes(), Reverse(o.cost.abs()), o.verdict != Verdict::Pending));
         self.outcomes.dedup_by(|repeat, kept| {
@@ -199,7 +199,7 @@ impl Decision {
             kept.parts |= if is_repeat { repeat.parts } else { 0 };
             is_repeat
         });
-        self.outcomes.sort_by(|a, b| a.rule.name().cmp(b.rule.name()));
+        self.outcomes.sort_by(|a, b| (!a.is_report(), a.rule.name()).cmp(&(!b.is_report(), b.rule.name())));
         // A rule is not skipped just because one descriptor lacked what another had.
         self.skipped.sort_unstable_by(|a, b| (a.rule.name(), a.rule.domain()).cmp(&(b.rule.name(), b.rule.domain())));
         self.skipped.dedup_by(|a, b| Arc::ptr_eq(&a.rule, &b.rule));

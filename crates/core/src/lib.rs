@@ -24,7 +24,7 @@ mod spec;
 pub use address::{forwarded_client, parse_address, parse_range};
 pub use attributes::{Attribute, Attributes, CLIENT_IP, REQUEST_ID, ROUTE};
 pub use check::*;
-pub use counter::{ExpiringSet, Figures, Op, Quota, Reading, Role, Shape, SlotId, State};
+pub use counter::{ExpiringSet, Figures, Op, Quota, Reading, Role, Shape, SlotId, State, settle_states};
 pub use customer_override::{Effect, Override, OverrideMeta, OverrideSource};
 pub use decision::{Decision, Outcome, SkipReason, Skipped, Verdict};
 pub use headers::HeaderStyles;

@@ -89,9 +89,20 @@ impl Op {
         Self { key, quota, role, need: cost.max(1) as f64, cost: cost as f64, slot: None }
     }
 
-    /// The same counter, charged this much whatever it holds.
-    pub fn forced(&self, cost: f64) -> Self {
-        Self { role: Role::Force, need: 1.0, cost, ..*self }
+    /// Charges this much, whatever the counter holds.
+    pub fn forced(key: CounterKey, quota: Quota, cost: f64) -> Self {
+        Self { key, quota, role: Role::Force, need: 1.0, cost, slot: None }
+    }
+
+    /// Gives back what this op charged.
+    pub fn reversed(&self) -> Self {
+        Self { slot: self.slot, ..Self::forced(self.key, self.quota, -self.cost) }
+    }
+
+    /// What this op finds in a stored level or window, before anything is charged.
+    pub fn meet(&self, stored: State, now: f64) -> Reading {
+        let state = self.quota.advance(stored, now);
+        Reading { fits: self.fits(self.quota.used(state, now)), state, now }
     }
 
     /// Keeps the part of a LeakyBucket's queue that lies past the caller's deadline out of reach.
@@ -104,10 +115,26 @@ impl Op {
         self.role == Role::Force || used + self.need <= self.quota.size + SLACK
     }
 
+    pub fn denies(&self, reading: &Reading) -> bool {
+        self.role == Role::Gate && !reading.fits
+    }
+
     /// Whether it is charged, given that it `fits` or not, and that every gate of its check passed or not.
     pub fn commits(&self, fits: bool, gates_passed: bool) -> bool {
         self.cost != 0.0 && fits && (gates_passed || self.role == Role::Force)
     }
+}
+
+/// All or nothing: charges the levels and windows among these readings if every gate fits, and returns whether
+/// each did. A set is charged by its store.
+pub fn settle_states(ops: &[Op], readings: &mut [Reading], others_passed: bool) -> bool {
+    let gates_passed = others_passed && !ops.iter().zip(&*readings).any(|(op, reading)| op.denies(reading));
+    for (op, reading) in ops.iter().zip(readings) {
+        if op.commits(reading.fits, gates_passed) && !op.quota.is_set() {
+            reading.state = op.quota.charge(reading.state, op.cost);
+        }
+    }
+    gates_passed
 }
 
 impl Quota {

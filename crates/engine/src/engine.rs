@@ -1,0 +1,203 @@
+//! The engine: a rule set, and the counters that it is enforced against.
+
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use weir_core::{Accuracy, Check, CheckError, CounterKey, Decision, RuleSet};
+
+use crate::accuracy::{Leases, Shares};
+use crate::clock::StoreClock;
+use crate::redis::{CallObserver, Failure, RedisStore, RedisUrl, ShardHealth};
+use crate::remote::Settlement;
+use crate::{MemoryStore, micros};
+
+/// How often leases are retired, Approximate rules sync, and one shard of the counters in memory is swept.
+const TICK: Duration = Duration::from_millis(50);
+const TICKS_TO_REGISTER: usize = 10;
+
+#[derive(Clone)]
+pub struct EngineConfig {
+    /// Without one, counters are in memory.
+    pub redis: Option<RedisUrl>,
+    /// How long a check waits for Redis before each rule's `failMode` decides.
+    pub redis_timeout: Duration,
+    /// The most counters in memory, at about 150 bytes each.
+    pub max_counters: usize,
+    pub on_redis_call: Option<CallObserver>,
+}
+
+impl Default for EngineConfig {
+    fn default() -> Self {
+        Self { redis: None, redis_timeout: Duration::from_millis(15), max_counters: 900_000, on_redis_call: None }
+    }
+}
+
+/// A cheap handle. Clones share everything, and workers share all but their connections to Redis.
+#[derive(Clone)]
+pub struct Engine(Arc<Worker>);
+
+struct Worker {
+    shared: Arc<Shared>,
+    /// Started by its first use, on the runtime of that use.
+    redis: OnceLock<Option<RedisStore>>,
+}
+
+pub(crate) struct Shared {
+    config: EngineConfig,
+    rules: ArcSwap<RuleSet>,
+    workers: Mutex<Vec<Weak<Worker>>>,
+    pub memory: MemoryStore,
+    pub clock: StoreClock,
+    pub leases: Leases,
+    pub shares: Shares,
+}
+
+impl Engine {
+    /// Starts with no rules. It needs no runtime yet, and no Redis that is up.
+    pub fn new(config: EngineConfig) -> Self {
+        let shared = Shared {
+            memory: MemoryStore::new(config.max_counters),
+            config,
+            rules: ArcSwap::default(),
+            workers: Mutex::default(),
+            clock: StoreClock::default(),
+            leases: Leases::default(),
+            shares: Shares::new(),
+        };
+        Self(Arc::new(Worker { shared: Arc::new(shared), redis: OnceLock::new() }))
+    }
+
+    /// A handle with connections of its own. Give one to each runtime, and use it only there.
+    pub fn worker(&self) -> Self {
+        Self(Arc::new(Worker { shared: self.0.shared.clone(), redis: OnceLock::new() }))
+    }
+
+    /// Connects this worker ahead of its first check. Returns within two seconds, whether or not Redis is up.
+    pub async fn connect(&self) {
+        if let Some(redis) = self.redis() {
+            redis.connect().await;
+        }
+    }
+
+    pub fn set_rules(&self, rules: impl Into<Arc<RuleSet>>) {
+        self.0.shared.rules.store(rules.into());
+    }
+
+    pub fn rules(&self) -> Arc<RuleSet> {
+        self.0.shared.rules.load_full()
+    }
+
+    /// Decides a check or takes a report. The caller holds its answer for `Decision::delay`.
+    pub async fn check(&self, check: &Check<'_>) -> Result<Decision, CheckError> {
+        self.decide(check, Timestamp::now(), false).await
+    }
+
+    /// Like `check`, with this time in place of both the pod's clock and Redis's. Every rule counts exactly.
+    pub async fn check_at(&self, check: &Check<'_>, now: Timestamp) -> Result<Decision, CheckError> {
+        self.decide(check, now, true).await
+    }
+
+    /// Like `check`, on a pod whose own clock says `now`.
+    pub async fn check_with_pod_clock(&self, check: &Check<'_>, now: Timestamp) -> Result<Decision, CheckError> {
+        self.decide(check, now, false).await
+    }
+
+    async fn decide(&self, check: &Check<'_>, now: Timestamp, is_store_time: bool) -> Result<Decision, CheckError> {
+        let shared = &*self.0.shared;
+        let (mut decision, now) = (crate::plan(&shared.rules.load(), check, now)?, micros(now));
+        match self.redis() {
+            Some(redis) => {
+                Settlement::new(shared, redis, &mut decision, now, is_store_time.then_some(now)).run(check).await
+            }
+            None => shared.memory.settle_pending(&mut decision, now),
+        }
+        Ok(decision)
+    }
+
+    /// Makes a counter whole again. Other pods see that within a second. `RuleSet::explain` gives the key.
+    pub async fn reset(&self, key: CounterKey) -> Result<(), Failure> {
+        let Shared { memory, leases, shares, .. } = &*self.0.shared;
+        shares.forget(&key);
+        leases.forget(&key);
+        if let Some(redis) = self.redis() {
+            redis.delete(key).await?;
+        }
+        memory.forget(&key);
+        Ok(())
+    }
+
+    /// Tells Redis what Leased and Approximate rules have and have not used. Call it after the last check.
+    pub async fn flush(&self) {
+        let Shared { memory, leases, shares, .. } = &*self.0.shared;
+        if let Some(redis) = self.redis() {
+            shares.sync(redis, memory).await;
+            leases.retire(redis, true).await;
+        }
+    }
+
+    /// Each Redis primary. A breaker counts as open if it is open for any worker. Empty without Redis.
+    pub fn shards(&self) -> Vec<ShardHealth> {
+        let workers = self.0.shared.live_workers();
+        let mut shards: Vec<_> =
+            workers.iter().filter_map(|worker| worker.started_redis()).flat_map(RedisStore::health).collect();
+        shards.sort_by(|a, b| (&a.address, !a.breaker_open).cmp(&(&b.address, !b.breaker_open)));
+        shards.dedup_by(|a, b| a.address == b.address);
+        shards
+    }
+
+    pub fn memory(&self) -> &MemoryStore {
+        &self.0.shared.memory
+    }
+
+    fn redis(&self) -> Option<&RedisStore> {
+        let start = || {
+            let Shared { config, workers, .. } = &*self.0.shared;
+            workers.lock().push(Arc::downgrade(&self.0));
+            tokio::spawn(keep_house(Arc::downgrade(&self.0)));
+            Some(RedisStore::start(config.redis.clone()?, config.redis_timeout, config.on_redis_call.clone()))
+        };
+        self.0.redis.get_or_init(start).as_ref()
+    }
+}
+
+impl Worker {
+    fn started_redis(&self) -> Option<&RedisStore> {
+        self.redis.get()?.as_ref()
+    }
+}
+
+impl Shared {
+    fn live_workers(&self) -> Vec<Arc<Worker>> {
+        let mut workers = self.workers.lock();
+        workers.retain(|worker| worker.strong_count() > 0);
+        workers.iter().filter_map(Weak::upgrade).collect()
+    }
+}
+
+/// Every worker runs this, and the oldest that lives does the work.
+async fn keep_house(worker: Weak<Worker>) {
+    let (mut rules, mut has_approximate_rules) = (Weak::new(), false);
+    for tick in 0.. {
+        tokio::time::sleep(TICK).await;
+        let Some(worker) = worker.upgrade() else { return };
+        let shared = &*worker.shared;
+        if !shared.live_workers().first().is_some_and(|oldest| Arc::ptr_eq(oldest, &worker)) {
+            continue;
+        }
+        shared.memory.sweep(tick, shared.clock.store_time(micros(Timestamp::now())));
+        let Some(redis) = worker.started_redis() else { continue };
+        let current = shared.rules.load_full();
+        let has_changed = !Weak::ptr_eq(&std::mem::replace(&mut rules, Arc::downgrade(&current)), &rules);
+        if has_changed {
+            has_approximate_rules = current.rules().any(|rule| rule.accuracy() == Accuracy::Approximate);
+        }
+        if has_approximate_rules && (has_changed || tick % TICKS_TO_REGISTER == 0) {
+            shared.shares.register(redis).await;
+        }
+        shared.shares.sync(redis, &shared.memory).await;
+        shared.leases.retire(redis, false).await;
+    }
+}

@@ -1,0 +1,138 @@
+//! Counters in memory, shared by all threads.
+//!
+//! Without Redis they are the store. With Redis they mirror what it last said, which is both where `failMode: Local`
+//! starts from and the cache of callers who are blocked.
+
+mod shard;
+
+use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
+use shard::Shard;
+use smallvec::SmallVec;
+use weir_core::{Check, CheckError, CounterKey, Decision, Op, Reading, RuleSet, Shape, Verdict, settle_states};
+
+use crate::redis::atomic_runs;
+
+const SHARDS: usize = 128;
+/// The longest that a denial is repeated without asking Redis, so that a refund through another pod is seen.
+const BLOCKED_FOR: f64 = 1e6;
+
+pub struct MemoryStore {
+    shards: Box<[Mutex<Shard>]>,
+}
+
+type Readings = SmallVec<[Reading; 4]>;
+
+impl MemoryStore {
+    /// Past about `max_counters`, the least used are forgotten.
+    pub fn new(max_counters: usize) -> Self {
+        Self { shards: (0..SHARDS).map(|_| Mutex::new(Shard::new(max_counters.div_ceil(SHARDS)))).collect() }
+    }
+
+    /// Decides a check at this time. Every rule counts exactly, whatever its `accuracy`.
+    pub fn decide(&self, rules: &RuleSet, check: &Check, now: Timestamp) -> Result<Decision, CheckError> {
+        let mut decision = crate::plan(rules, check, now)?;
+        self.settle_pending(&mut decision, crate::micros(now));
+        Ok(decision)
+    }
+
+    pub fn counter_count(&self) -> usize {
+        self.shards.iter().map(|shard| shard.lock().counters.len()).sum()
+    }
+
+    /// How many counters were forgotten for lack of room while they still held something.
+    pub fn evictions(&self) -> u64 {
+        self.shards.iter().map(|shard| shard.lock().evictions).sum()
+    }
+
+    pub(crate) fn settle_pending(&self, decision: &mut Decision, now: f64) {
+        let others_passed = decision.allowed();
+        let ops: SmallVec<[Op; 4]> = decision.pending().map(|outcome| outcome.op).collect();
+        let mut readings = Readings::new();
+        for together in atomic_runs(&ops) {
+            self.settle(together, now, others_passed, &mut readings);
+        }
+        decision.pending().zip(readings).for_each(|(outcome, reading)| outcome.verdict = Verdict::Counted(reading));
+    }
+
+    pub(crate) fn settle_one(&self, op: Op, now: f64) -> Reading {
+        let mut readings = Readings::new();
+        self.settle(&[op], now, true, &mut readings);
+        readings[0]
+    }
+
+    /// Appends a reading for each op.
+    fn settle(&self, ops: &[Op], now: f64, others_passed: bool, readings: &mut Readings) {
+        // Locks are taken in order, so two checks never wait for each other.
+        let mut indexes: SmallVec<[usize; 4]> = ops.iter().map(|op| shard_index(&op.key)).collect();
+        indexes.sort_unstable();
+        indexes.dedup();
+        let mut shards: SmallVec<[_; 4]> = indexes.iter().map(|&index| self.shards[index].lock()).collect();
+        let locked = |op: &Op| indexes.partition_point(|&index| index < shard_index(&op.key));
+
+        let start = readings.len();
+        readings.extend(ops.iter().map(|op| match shards[locked(op)].counters.get_mut(&op.key) {
+            Some(counter) if op.quota.is_set() => op.meet([counter.set_mut().advance(now), 0.0, 0.0], now),
+            counter => op.meet(counter.map(|counter| counter.state).unwrap_or_default(), now),
+        }));
+        let gates_passed = settle_states(ops, &mut readings[start..], others_passed);
+        for (op, reading) in ops.iter().zip(&mut readings[start..]) {
+            let (shard, commits) = (&mut shards[locked(op)], op.commits(reading.fits, gates_passed));
+            let counter = if commits { Some(shard.counter(op)) } else { shard.counters.get_mut(&op.key) };
+            let Some(counter) = counter else { continue };
+            if op.quota.is_set() {
+                if commits {
+                    counter.set_mut().charge(op, now);
+                }
+                reading.state = counter.set_mut().summary(op, reading.fits);
+            }
+            if commits { counter.record(op, reading) } else { counter.note(reading) }
+        }
+        shards.iter_mut().for_each(|shard| shard.make_room(now));
+    }
+
+    /// Takes Redis's word for a counter. With `only_if_known`, a counter that is not held stays so, unless it denied.
+    pub(crate) fn mirror(&self, op: &Op, reading: &Reading, only_if_known: bool) {
+        // Slots are freed through other pods all the time, so their denials are never repeated.
+        let blocks = op.denies(reading) && op.quota.shape != Shape::Slots;
+        let mut shard = self.shard(&op.key);
+        if only_if_known && !blocks && !shard.counters.contains_key(&op.key) {
+            return;
+        }
+        let counter = shard.counter(op);
+        counter.set = None;
+        counter.record(op, reading);
+        counter.blocked_until = if blocks { reading.now + BLOCKED_FOR } else { 0.0 };
+        counter.blocked_room = room(op);
+        shard.make_room(reading.now);
+    }
+
+    /// A denial that needs no Redis: since its last one, other pods can only have used more.
+    pub(crate) fn blocked(&self, op: &Op, now: f64) -> Option<Reading> {
+        let shard = self.shard(&op.key);
+        let counter = shard.counters.get(&op.key).filter(|counter| now < counter.blocked_until)?;
+        // A log's summary holds only for the op that it was made for, and until enough of it ends.
+        let is_known = !op.quota.is_set() || (counter.blocked_room == room(op) && now < counter.state[2]);
+        Some(op.meet(counter.state, now)).filter(|reading| is_known && !reading.fits)
+    }
+
+    pub(crate) fn forget(&self, key: &CounterKey) {
+        self.shard(key).counters.remove(key);
+    }
+
+    pub(crate) fn sweep(&self, turn: usize, now: f64) {
+        self.shards[turn % SHARDS].lock().sweep(now);
+    }
+
+    fn shard(&self, key: &CounterKey) -> MutexGuard<'_, Shard> {
+        self.shards[shard_index(key)].lock()
+    }
+}
+
+fn shard_index(key: &CounterKey) -> usize {
+    usize::from(key.digest[0]) % SHARDS
+}
+
+fn room(op: &Op) -> f32 {
+    (op.quota.size - op.need) as f32
+}
