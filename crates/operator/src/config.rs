@@ -42,6 +42,8 @@ pub struct Config {
 pub enum Command {
     /// Write the custom resource definitions into a folder
     Crds { folder: PathBuf },
+    /// Create a Secret with a random password under each key, unless it exists
+    CreateSecret { name: String, keys: Vec<String> },
     /// Let another cluster take over a cluster's name, and with it its rules and overrides
     ReleaseCluster {
         name: String,

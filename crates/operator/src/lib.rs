@@ -10,6 +10,7 @@ mod mirror;
 mod reconciler;
 mod reporter;
 mod resource;
+mod secret;
 mod status;
 mod verdict;
 
@@ -34,6 +35,7 @@ pub async fn run(config: Config) -> Result<()> {
     match &config.command {
         None => operate(&config, store()?).await,
         Some(Command::Crds { folder }) => crd::write_all(folder),
+        Some(Command::CreateSecret { name, keys }) => secret::create_once(name, keys).await,
         Some(Command::ReleaseCluster { name, remove }) => {
             let count = store()?.release_cluster(name, *remove).await.with_context(|| format!("cluster {name:?}"))?;
             let fate = if *remove { "are removed" } else { "go to the next cluster with that name" };
