@@ -54,6 +54,7 @@ impl Kubernetes {
             "--endpoint-reconciler-type=none",
             "--service-cluster-ip-range=10.96.0.0/16",
             "--authorization-mode=RBAC",
+            "--shutdown-watch-termination-grace-period=1s",
             "--token-auth-file=tokens.csv",
             "--service-account-issuer=https://kubernetes.default.svc",
             // It would wait for the default service account, which only the controller manager makes.

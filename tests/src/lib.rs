@@ -25,6 +25,7 @@ pub mod redis;
 pub mod redis_cluster;
 pub mod redis_sentinel;
 pub mod rls;
+pub mod stack;
 
 pub use certificates::Certificates;
 pub use control::Control;
@@ -45,5 +46,6 @@ pub use proxy::Proxy;
 pub use redis_cluster::RedisCluster;
 pub use redis_sentinel::RedisSentinel;
 pub use rls::RlsClient;
+pub use stack::Stack;
 
 pub use crate::redis::Redis;

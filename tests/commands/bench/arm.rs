@@ -158,6 +158,11 @@ pub async fn alternate(settings: &Settings, arms: &[&Arm]) -> Vec<Runs> {
     all
 }
 
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
+}
+
 pub fn loopback(port: u16) -> SocketAddr {
     (Ipv4Addr::LOCALHOST, port).into()
 }
@@ -179,9 +184,7 @@ impl Figures {
 
 impl Runs {
     pub fn median(&self, figure: impl Fn(&Figures) -> f64) -> f64 {
-        let mut values: Vec<_> = self.0.iter().map(figure).collect();
-        values.sort_by(f64::total_cmp);
-        values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
+        median(self.0.iter().map(figure).collect())
     }
 
     pub fn total(&self, figure: impl Fn(&Figures) -> f64) -> f64 {

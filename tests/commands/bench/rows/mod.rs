@@ -3,6 +3,7 @@
 mod accuracy;
 mod footprint;
 mod latency;
+mod one_change;
 mod scale;
 mod throughput;
 
@@ -25,6 +26,7 @@ pub const ROWS: &[Row] = &[
     Row { name: "http", run: |settings| Box::pin(throughput::http(settings)) },
     Row { name: "redis-memory", run: |settings| Box::pin(footprint::redis_memory(settings)) },
     Row { name: "many-rules", run: |settings| Box::pin(scale::many_rules(settings)) },
+    Row { name: "one-change", run: |settings| Box::pin(one_change::under_load(settings)) },
     Row { name: "cluster", run: |settings| Box::pin(scale::cluster(settings)) },
     Row { name: "flood", run: |settings| Box::pin(footprint::flood(settings)) },
     Row { name: "leased", run: |settings| Box::pin(accuracy::leased(settings)) },
