@@ -4,11 +4,11 @@ use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use async_nats::jetstream::message::PublishMessage;
-use async_nats::jetstream::{kv, stream};
+use async_nats::jetstream::stream;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 
-use crate::entry::{BUCKET, Fingerprint, HEAD, STREAM, SUBJECT_PREFIX};
+use crate::entry::{Fingerprint, HEAD, STREAM, SUBJECT_PREFIX};
 use crate::reader::{Reader, Record};
 use crate::{Bus, Entry, Error, Head, Result, Revision};
 
@@ -38,8 +38,18 @@ struct Held {
 impl Bucket {
     /// Creates the bucket if it is missing, and reads it.
     pub async fn open(bus: &Bus, replicas: usize) -> Result<Self> {
-        let config = kv::Config { bucket: BUCKET.to_owned(), history: 1, num_replicas: replicas, ..Default::default() };
-        bus.jetstream.create_or_update_key_value(config).await?;
+        // A key-value bucket is this stream. The client's own way to make one fails on NATS 2.9.
+        let config = stream::Config {
+            name: STREAM.to_owned(),
+            subjects: vec![format!("{SUBJECT_PREFIX}>")],
+            max_messages_per_subject: 1,
+            discard: stream::DiscardPolicy::New,
+            allow_rollup: true,
+            deny_delete: true,
+            num_replicas: replicas,
+            ..stream::Config::default()
+        };
+        bus.jetstream.create_or_update_stream(config).await?;
         let stream = bus.jetstream.get_stream(STREAM).await?;
         let last_sequence = stream.cached_info().state.last_sequence;
         let (held, markers, digest) = Default::default();

@@ -1,8 +1,9 @@
 use std::path::Path;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use async_nats::connection::State;
-use async_nats::{Client, ConnectOptions, ServerAddr, jetstream};
+use async_nats::{Client, ConnectOptions, Event, ServerAddr, jetstream};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
@@ -19,8 +20,20 @@ impl Bus {
     /// Returns at once and connects in the background. `urls` has commas between servers, and may hold credentials.
     pub async fn connect(urls: &str, ca: Option<&Path>) -> Result<Self> {
         let (servers, credentials) = split_credentials(urls)?;
+        let last_event = Mutex::new(None);
         let mut options = ConnectOptions::new()
             .name("weir")
+            .event_callback(move |event| {
+                // Each attempt to reconnect fails with the same event.
+                if last_event.lock().is_ok_and(|mut last| last.replace(event.clone()).as_ref() != Some(&event)) {
+                    match event {
+                        Event::Connected => tracing::info!("connected to NATS"),
+                        Event::Closed | Event::Draining => {}
+                        _ => tracing::warn!("NATS: {event}"),
+                    }
+                }
+                std::future::ready(())
+            })
             .retry_on_initial_connect()
             .ping_interval(Duration::from_secs(5))
             .reconnect_delay_callback(|attempts| Duration::from_millis(100 * attempts.saturating_sub(1).min(10) as u64))

@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
-pub(crate) const BUCKET: &str = "weir-rules";
 pub(crate) const STREAM: &str = "KV_weir-rules";
 pub(crate) const SUBJECT_PREFIX: &str = "$KV.weir-rules.";
 pub(crate) const HEAD: &str = "head";

@@ -42,10 +42,7 @@ pub async fn keep_house(store: Store, bus: Bus, metrics: Metrics) {
         if let (Err(error), true) = (result, was_up) {
             tracing::warn!(%error, "waiting for Postgres");
         }
-        let was_connected = metrics.nats_up.set(bus.is_connected().into()) == 1;
-        if was_connected && !bus.is_connected() {
-            tracing::warn!("waiting for NATS");
-        }
+        metrics.nats_up.set(bus.is_connected().into());
         sleep(TICK).await;
     }
 }
