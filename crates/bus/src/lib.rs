@@ -8,8 +8,10 @@ mod entry;
 mod error;
 mod follower;
 mod heartbeat;
+pub mod questions;
 mod reader;
 mod replica;
+pub mod usage;
 
 pub use bucket::Bucket;
 pub use connection::Bus;

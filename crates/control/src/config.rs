@@ -30,4 +30,7 @@ pub struct Config {
 
     #[command(flatten)]
     pub settings: weir_daemon::Settings,
+
+    #[command(flatten)]
+    pub admin: crate::admin::AdminConfig,
 }

@@ -1,5 +1,6 @@
 //! Publishes Weir's rules, and serves its admin API and UI.
 
+mod admin;
 mod chores;
 mod config;
 mod entries;
@@ -36,7 +37,12 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
     tasks.spawn(chores::record_heartbeats(store.clone(), bus.clone()));
     tasks.spawn(publisher::run(store.clone(), bus.clone(), config.nats_replicas.into(), metrics));
 
-    let router = weir_daemon::probes(store, registry);
+    let admin = admin::Admin::new(store.clone(), bus, config.admin, config.settings.policy())?;
+    tasks.spawn(admin.clone().keep_house());
+    tasks.spawn(admin.clone().ingest_usage(config.nats_replicas.into()));
+
+    let router = weir_daemon::probes(store, registry).merge(admin.router());
+    let router = router.layer(axum::middleware::map_response(admin::secure));
 
     let listener = weir_daemon::listen(config.listen).await?.tap_io(|socket| drop(socket.set_nodelay(true)));
     let serving = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>());

@@ -136,7 +136,12 @@ impl Planner<'_> {
                     return Err(CheckError::KeyValues { index, rule: rule.name().into(), attributes: names.to_vec() });
                 }
                 let mut attributes = part.attributes.borrowed();
-                names.iter().zip(&key.values).for_each(|(name, value)| attributes.insert(name.as_str(), &**value));
+                for (name, value) in names.iter().zip(&key.values) {
+                    // An attribute that is known only by its digest must stay so, or the digest would be hashed again.
+                    if attributes.get(name).is_none_or(|given| given.value() != &**value) {
+                        attributes.insert(name.as_str(), &**value);
+                    }
+                }
                 let granted = domain.granted(&attributes, self.now);
                 self.add(rule, part_index, &Part { attributes, cost: part.cost, phase: part.phase }, &granted)?;
             }

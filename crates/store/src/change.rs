@@ -233,7 +233,12 @@ pub(crate) fn column<'a, R, T>(rows: &'a [R], field: impl Fn(&'a R) -> T) -> Vec
     rows.iter().map(field).collect()
 }
 
-async fn insert_note(to: impl PgExecutor<'_>, revision: Option<i64>, actor: &Actor, note: Note<'_>) -> Result<()> {
+pub(crate) async fn insert_note(
+    to: impl PgExecutor<'_>,
+    revision: Option<i64>,
+    actor: &Actor,
+    note: Note<'_>,
+) -> Result<()> {
     sqlx::query(
         "insert into audit (revision, actor, source, action, kind, object_id, domain, name, customer, reason, before, after)
          values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",

@@ -2,6 +2,7 @@
 //!
 //! Every write to a rule or an override goes through a [`Change`].
 
+pub mod admin;
 mod change;
 mod clusters;
 mod connection;
@@ -11,6 +12,7 @@ mod history;
 mod limiters;
 mod object;
 mod signals;
+pub mod usage;
 
 pub use change::{Actor, Change, Note};
 pub use connection::Store;

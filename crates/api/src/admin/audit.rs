@@ -11,6 +11,8 @@ wire! {
         Override,
         Counter,
         Token,
+        /// The database was wiped or restored.
+        Epoch,
     }
 
     pub struct AuditEntry {
