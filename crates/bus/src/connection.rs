@@ -1,5 +1,5 @@
-use std::path::Path;
-use std::sync::Mutex;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_nats::connection::State;
@@ -20,40 +20,63 @@ impl Bus {
     /// Returns at once and connects in the background. `urls` has commas between servers, and may hold credentials.
     pub async fn connect(urls: &str, ca: Option<&Path>) -> Result<Self> {
         let (servers, credentials) = split_credentials(urls)?;
-        let last_event = Mutex::new(None);
-        let mut options = ConnectOptions::new()
-            .name("weir")
+        if let Some(path) = ca {
+            std::fs::read(path).map_err(|cause| Error::Certificates { path: path.to_owned(), cause })?;
+        }
+        let target = Arc::new(Target { servers, credentials, ca: ca.map(Path::to_owned) });
+        let (logged_target, last_event) = (target.clone(), Mutex::new(None));
+        let client = target
+            .options()
             .event_callback(move |event| {
                 // Each attempt to reconnect fails with the same event.
-                if last_event.lock().is_ok_and(|mut last| last.replace(event.clone()).as_ref() != Some(&event)) {
-                    match event {
-                        Event::Connected => tracing::info!("connected to NATS"),
-                        Event::Closed | Event::Draining => {}
-                        _ => tracing::warn!("NATS: {event}"),
-                    }
-                }
-                std::future::ready(())
+                let is_news =
+                    last_event.lock().is_ok_and(|mut last| last.replace(event.clone()) != Some(event.clone()));
+                logged_target.clone().log(is_news.then_some(event))
             })
             .retry_on_initial_connect()
             .ping_interval(Duration::from_secs(5))
             .reconnect_delay_callback(|attempts| Duration::from_millis(100 * attempts.saturating_sub(1).min(10) as u64))
-            // Servers that a cluster announces must use TLS too.
-            .require_tls(ca.is_some() || servers.iter().any(ServerAddr::tls_required));
-        if let Some(path) = ca {
-            std::fs::read(path).map_err(|cause| Error::Certificates { path: path.to_owned(), cause })?;
-            options = options.add_root_certificates(path.to_owned());
-        }
-        options = match credentials {
-            Credentials::None => options,
-            Credentials::Token(token) => options.token(token),
-            Credentials::Password { user, password } => options.user_and_password(user, password),
-        };
-        let client = options.connect(servers).await?;
+            .connect(&target.servers)
+            .await?;
         Ok(Self { jetstream: jetstream::new(client.clone()), client })
     }
 
     pub fn is_connected(&self) -> bool {
         self.client.connection_state() == State::Connected
+    }
+}
+
+struct Target {
+    servers: Vec<ServerAddr>,
+    credentials: Credentials,
+    ca: Option<PathBuf>,
+}
+
+impl Target {
+    fn options(&self) -> ConnectOptions {
+        // One `tls://` makes TLS required of all servers, also of those that a cluster announces.
+        let needs_tls = self.ca.is_some() || self.servers.iter().any(ServerAddr::tls_required);
+        let options = ConnectOptions::new().name("weir").require_tls(needs_tls);
+        let options = self.ca.iter().cloned().fold(options, ConnectOptions::add_root_certificates);
+        match &self.credentials {
+            Credentials::None => options,
+            Credentials::Token(token) => options.token(token.clone()),
+            Credentials::Password { user, password } => options.user_and_password(user.clone(), password.clone()),
+        }
+    }
+
+    async fn log(self: Arc<Self>, event: Option<Event>) {
+        match event {
+            None | Some(Event::Closed | Event::Draining) => {}
+            Some(Event::Connected) => tracing::info!("connected to NATS"),
+            // The event says only "IO error". One attempt of our own tells a closed port from a bad certificate.
+            Some(Event::ClientError(_)) => drop(tokio::spawn(async move {
+                if let Err(error) = self.options().connect(&self.servers).await {
+                    tracing::warn!(error = error.to_string(), "waiting for NATS");
+                }
+            })),
+            Some(event) => tracing::warn!("NATS: {event}"),
+        }
     }
 }
 
