@@ -1,0 +1,85 @@
+import { useQuery } from "@tanstack/react-query";
+import { Link, useParams } from "@tanstack/react-router";
+import type { Schemas } from "../../api/client";
+import { Card, Facts, Notice, Page } from "../../components/layout";
+import { Empty, Loaded, Paged, Skeleton } from "../../components/states";
+import { Ago, RolloutBadge, RuleLink, SubjectLink } from "../../components/values";
+import { resourceName, shortValue } from "../../lib/format";
+import { dateTime } from "../../lib/time";
+import { AuditTable, useAudit } from "../AuditTable";
+import { OverrideActions } from "./OverrideActions";
+import { StateBadge } from "./OverrideTable";
+import { Findings } from "./Preview";
+import { overrideQuery } from "./RolloutProgress";
+
+export function OverridePage() {
+  const { id } = useParams({ from: "/overrides/$id" });
+  const query = useQuery(overrideQuery(id));
+  const override = query.data;
+  return (
+    <Page
+      kind={
+        <Link to="/overrides" activeOptions={{ exact: true }}>
+          Overrides
+        </Link>
+      }
+      title={override ? `${shortValue(override.subject.value)}: ${override.effect}` : "Override"}
+      badges={override && <StateBadge state={override.state} />}
+      actions={override && <OverrideActions override={override} />}
+    >
+      <Loaded query={query} what="this override" skeleton={<Skeleton rows={2} height={190} />}>
+        {(override) => <Details override={override} />}
+      </Loaded>
+    </Page>
+  );
+}
+
+function Details({ override }: { override: Schemas["Override"] }) {
+  const { spec, resource, state } = override;
+  const { domain = "default", rules = [] } = spec;
+  const history = useAudit({ kind: "override", object: override.id });
+  return (
+    <>
+      {resource && (
+        <Notice tone="neutral">
+          Read-only here. It comes from the Kubernetes resource <code>CustomerOverride {resourceName(resource)}</code>,
+          so change it there.
+        </Notice>
+      )}
+      <Findings findings={override.findings} />
+      <Card>
+        <Facts
+          facts={{
+            For: <SubjectLink {...override.subject} />,
+            Rules:
+              rules.length > 0 ? (
+                <div className="row">
+                  {rules.map((rule) => (
+                    <RuleLink key={rule} domain={domain} rule={rule} />
+                  ))}
+                </div>
+              ) : (
+                `Every rule of the domain ${domain} that allows overrides`
+              ),
+            Reason: spec.reason,
+            Starts: spec.startsAt && dateTime(spec.startsAt),
+            Ends:
+              state === "revoked"
+                ? `Revoked ${dateTime(override.updatedAt)}`
+                : spec.expiresAt
+                  ? dateTime(spec.expiresAt)
+                  : "Never",
+            Granted: `${dateTime(override.createdAt)} by ${override.createdBy}`,
+            "Last used": <Ago at={override.lastUsedAt} otherwise="Not used" />,
+            Rollout: <RolloutBadge rollout={override.rollout} />,
+          }}
+        />
+      </Card>
+      <Card title="History">
+        <Paged query={history} what="its history" empty={<Empty title="No changes are on record" />}>
+          {(entries) => <AuditTable entries={entries} />}
+        </Paged>
+      </Card>
+    </>
+  );
+}

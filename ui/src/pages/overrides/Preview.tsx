@@ -1,0 +1,70 @@
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { api, isRefusal, unwrap, type Schemas } from "../../api/client";
+import { Refusal } from "../../components/dialogs";
+import { Notice } from "../../components/layout";
+import { Loaded, Skeleton } from "../../components/states";
+import { ruleName } from "../../lib/format";
+import { useDebounced } from "../../lib/hooks";
+
+export function usePreview(spec?: Schemas["OverrideSpec"]) {
+  const settled = useDebounced(spec ? JSON.stringify(spec) : "", 150);
+  return useQuery({
+    queryKey: ["preview", settled],
+    queryFn: () =>
+      unwrap(api.POST("/api/v1/overrides/preview", { body: JSON.parse(settled) as Schemas["OverrideSpec"] })),
+    enabled: settled !== "",
+    placeholderData: keepPreviousData,
+  });
+}
+
+export function Preview({ query, missing }: { query: ReturnType<typeof usePreview>; missing?: string }) {
+  return (
+    <section className="preview stack" aria-label="Before and after" aria-live="polite">
+      <h3>Before and after</h3>
+      {missing ? (
+        <p className="muted">{missing} to see what would change.</p>
+      ) : query.error && isRefusal(query.error) ? (
+        <Refusal error={query.error} tone="warn" />
+      ) : (
+        <Loaded query={query} what="the preview" skeleton={<Skeleton rows={2} height={44} />}>
+          {(preview) => <Changes {...preview} />}
+        </Loaded>
+      )}
+    </section>
+  );
+}
+
+function Changes({ rules, findings, refusal }: Schemas["OverridePreview"]) {
+  return (
+    <>
+      {refusal && <Notice tone="bad">{refusal}</Notice>}
+      {!rules.some((rule) => rule.changed) && findings.length === 0 && (
+        <Notice tone="warn">This changes none of the limits that they have met.</Notice>
+      )}
+      <Findings findings={findings} />
+      {rules
+        .toSorted((a, b) => Number(b.changed) - Number(a.changed))
+        .map(({ domain, rule, before, after, changed, whenItEnds }) => (
+          <div key={`${domain}/${rule}`}>
+            <p className="strong">{ruleName(domain, rule)}</p>
+            {changed ? (
+              <p>
+                <del>{before.text}</del> → <ins>{after.text}</ins>
+              </p>
+            ) : (
+              <p className="muted">{before.text}, unchanged</p>
+            )}
+            {whenItEnds && <p className="muted small">{whenItEnds}</p>}
+          </div>
+        ))}
+    </>
+  );
+}
+
+export function Findings({ findings }: { findings: string[] }) {
+  return findings.map((finding) => (
+    <Notice key={finding} tone="warn">
+      {finding}
+    </Notice>
+  ));
+}
