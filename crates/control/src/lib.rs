@@ -6,6 +6,7 @@ mod config;
 mod entries;
 mod metrics;
 mod publisher;
+mod ui;
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -41,7 +42,8 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
     tasks.spawn(admin.clone().keep_house());
     tasks.spawn(admin.clone().ingest_usage(config.nats_replicas.into()));
 
-    let router = weir_daemon::probes(store, registry).merge(admin.router());
+    let router =
+        weir_daemon::probes(store, registry).merge(admin.router()).fallback_service(axum::routing::get(ui::serve));
     let router = router.layer(axum::middleware::map_response(admin::secure));
 
     let listener = weir_daemon::listen(config.listen).await?.tap_io(|socket| drop(socket.set_nodelay(true)));

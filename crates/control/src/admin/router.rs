@@ -17,9 +17,9 @@ use super::*;
 const MAX_BODY_BYTES: usize = 256 << 10;
 const DEADLINE: Duration = Duration::from_secs(20);
 
-/// Scripts come only from this site. Component and chart libraries position their parts with inline styles.
-const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; \
-    img-src 'self' data:; font-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'self'; \
+/// Everything comes from this site's own files: nothing inline, and nothing from another host.
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
+    img-src 'self'; font-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'self'; \
     frame-ancestors 'none'";
 
 struct Api<'a> {
