@@ -1,6 +1,7 @@
 //! The table of targets. To add a row, write an `async fn(&Settings) -> Vec<Line>` and list it in [`ROWS`].
 
 mod accuracy;
+mod distribution;
 mod footprint;
 mod latency;
 mod one_change;
@@ -31,6 +32,9 @@ pub const ROWS: &[Row] = &[
     Row { name: "flood", run: |settings| Box::pin(footprint::flood(settings)) },
     Row { name: "leased", run: |settings| Box::pin(accuracy::leased(settings)) },
     Row { name: "approximate", run: |settings| Box::pin(accuracy::approximate(settings)) },
+    Row { name: "apply", run: |settings| Box::pin(distribution::apply_to_enforced(settings)) },
+    Row { name: "resources", run: |settings| Box::pin(distribution::many_resources(settings)) },
+    Row { name: "new-pod", run: |settings| Box::pin(distribution::new_pod(settings)) },
 ];
 
 pub async fn print_table(settings: &Settings, only: &[String]) {
