@@ -1,6 +1,6 @@
 //! The flags of `weir serve`.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -8,6 +8,8 @@ use std::time::Duration;
 use clap::{ArgGroup, Args};
 use http::HeaderName;
 use ipnet::IpNet;
+use weir_core::HeaderStyles;
+use weir_engine::EngineConfig;
 
 // No `Debug`: the addresses may hold passwords.
 #[derive(Args, Clone)]
@@ -21,6 +23,10 @@ pub struct Config {
     #[arg(long, env = "WEIR_NATS", value_name = "URL", group = "source", requires = "redis", hide_env_values = true)]
     pub nats: Option<String>,
 
+    /// PEM authorities that vouch for NATS, in place of the system's
+    #[arg(long, env = "WEIR_NATS_CA", value_name = "FILE")]
+    pub nats_ca: Option<PathBuf>,
+
     /// redis://, rediss://, redis+cluster://, redis+sentinel://, or none [default: counters in memory]
     #[arg(long, env = "WEIR_REDIS", value_name = "URL", hide_env_values = true)]
     pub redis: Option<String>,
@@ -28,6 +34,10 @@ pub struct Config {
     /// How long a check waits for Redis before each rule's failMode decides
     #[arg(long, env = "WEIR_REDIS_TIMEOUT", value_name = "DURATION", default_value = "15ms", value_parser = period)]
     pub redis_timeout: Duration,
+
+    /// The most counters in memory, at about 150 bytes each. They also stand in for Redis while it is down
+    #[arg(long, env = "WEIR_MAX_COUNTERS", value_name = "COUNT", default_value_t = EngineConfig::default().max_counters)]
+    pub max_counters: usize,
 
     /// Where to serve the JSON API and forward auth. [::] listens on IPv4 and IPv6
     #[arg(long, env = "WEIR_HTTP", value_name = "ADDRESS", default_value = "127.0.0.1:8080", value_parser = address)]
@@ -45,7 +55,7 @@ pub struct Config {
     #[arg(long, env = "WEIR_THREADS")]
     pub threads: Option<NonZeroUsize>,
 
-    /// What the control plane calls this limiter [default: $HOSTNAME, or a random name]
+    /// What the control plane calls this limiter [default: $HOSTNAME, or weir-<pid>]
     #[arg(long, env = "WEIR_NAME")]
     pub name: Option<String>,
 
@@ -55,7 +65,7 @@ pub struct Config {
 
     /// Any of ratelimit, x-ratelimit and ietf, or none
     #[arg(long, env = "WEIR_HEADERS", value_name = "STYLES", default_value = "ratelimit")]
-    pub headers: String,
+    pub headers: HeaderStyles,
 
     /// Where forward auth and ext_authz find an attribute. Repeatable [always: api_key=X-API-Key, unless named]
     #[arg(long, env = "WEIR_ATTRIBUTE", value_name = "NAME=HEADER", value_delimiter = ',', value_parser = attribute)]
@@ -147,9 +157,8 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
     text.trim().parse().map_err(|_| "give an IP address and a port, like 127.0.0.1:8080 or [::]:8080")
 }
 
-fn network(text: &str) -> Result<IpNet, &'static str> {
-    let text = text.trim();
-    text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).map_err(|_| "give a range, like 10.0.0.0/8")
+fn network(text: &str) -> Result<IpNet, String> {
+    weir_core::parse_range(text.trim())
 }
 
 fn attribute(text: &str) -> Result<(String, HeaderName), &'static str> {

@@ -22,7 +22,7 @@ pub struct CheckRequest {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub keys: Option<Vec<RuleKey>>,
     /// 1 if absent. 0 is a look, which charges nothing. In a report, a negative cost is a refund.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "text::cost", skip_serializing_if = "Option::is_none")]
     pub cost: Option<i64>,
     /// The rule set, or several with commas between them. `default` if absent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -90,7 +90,7 @@ pub struct RuleFigures {
     pub allowed: bool,
     pub limit: u64,
     pub remaining: u64,
-    pub reset_seconds: Option<u64>,
+    pub reset_seconds: u64,
     pub retry_after_seconds: Option<u64>,
     pub degraded: bool,
 }

@@ -1,6 +1,4 @@
 //! Reads attribute values as callers write them: `42` and `true` are the same as `"42"` and `"true"`.
-//!
-//! No message repeats a value, since it may be a secret.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -96,6 +94,10 @@ impl<'de> Visitor<'de> for AttributesVisitor {
         f.write_str(r#"an object such as {"plan": "free"}"#)
     }
 
+    fn visit_unit<E: Error>(self) -> Result<Self::Value, E> {
+        Ok(BTreeMap::new())
+    }
+
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Self::Value, A::Error> {
         let mut attributes = BTreeMap::new();
         while let Some((name, Text(value))) = object.next_entry::<String, Text>()? {
@@ -113,7 +115,16 @@ pub(super) fn one_or_several<'de, D: Deserializer<'de>>(deserializer: D) -> Resu
 }
 
 pub(super) fn attributes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, String>, D::Error> {
-    deserializer.deserialize_map(AttributesVisitor)
+    deserializer.deserialize_any(AttributesVisitor)
+}
+
+/// Many languages write the number 2 as `2.0`.
+pub(super) fn cost<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<i64>, D::Error> {
+    match Option::<serde_json::Number>::deserialize(deserializer).map(|cost| cost?.as_f64()) {
+        Ok(Some(cost)) if cost.fract() != 0.0 => Err(D::Error::custom("is not a whole number; round it up")),
+        // Exact for every cost that is allowed, and what is larger stays too large.
+        cost => Ok(cost?.map(|cost| cost as i64)),
+    }
 }
 
 #[cfg(test)]
