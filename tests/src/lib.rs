@@ -2,10 +2,12 @@
 //!
 //! Everything here panics when it fails, and a server stops when its value is dropped.
 
+pub mod billing;
 pub mod certificates;
 pub mod control;
 pub mod envoy;
 pub mod http;
+pub mod installation;
 pub mod kubernetes;
 pub mod limiter;
 pub mod manifests;

@@ -182,10 +182,6 @@ impl Outbox {
         self.bytes >= OUTBOX_BYTES
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.waiting.is_empty()
-    }
-
     /// Queues the entries, in as many batches as their size needs.
     pub fn push(&mut self, at: Timestamp, entries: &[Entry]) -> Result<()> {
         let mut entries = entries.iter().peekable();

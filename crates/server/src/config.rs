@@ -88,6 +88,10 @@ pub struct Config {
     #[arg(long, env = "WEIR_PAID_PLANS", value_name = "PLANS", value_delimiter = ',', value_parser = word)]
     pub paid_plans: Vec<String>,
 
+    /// With --nats: how often usage is sent, and so the most that a killed limiter loses
+    #[arg(long, env = "WEIR_USAGE_INTERVAL", value_name = "DURATION", default_value = "5s", value_parser = period)]
+    pub usage_interval: Duration,
+
     #[command(flatten)]
     pub security: Security,
 

@@ -14,6 +14,7 @@ mod refusal;
 mod run;
 mod source;
 mod threads;
+mod usage;
 
 pub use config::Config;
 pub use run::serve;

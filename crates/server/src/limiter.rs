@@ -17,6 +17,7 @@ use crate::net::body::Reader;
 use crate::net::tls::Tls;
 use crate::net::token::Tokens;
 use crate::refusal::Refusal;
+use crate::usage::{Recorder, Usage};
 
 const REGION: &str = "region";
 
@@ -42,6 +43,8 @@ pub struct Shared {
     pub rule_files: OnceLock<Watcher>,
     pub state: State,
     pub metrics: Metrics,
+    /// Set before the threads start, if there is a control plane to send it to.
+    pub usage: OnceLock<Arc<Usage>>,
     pub policy: AttributePolicy,
     pub paid_plans: Vec<String>,
     pub region: Option<String>,
@@ -66,6 +69,7 @@ pub struct Limiter {
     pub worker: Engine,
     tally: ThreadTally,
     log: SampledLog,
+    usage: Option<Recorder>,
 }
 
 impl Shared {
@@ -89,6 +93,7 @@ impl Shared {
             rule_files: OnceLock::new(),
             state: State::default(),
             metrics,
+            usage: OnceLock::new(),
             policy: AttributePolicy {
                 secret_attributes: names(&config.secret_attributes),
                 customer_attribute: config.customer_attribute.clone(),
@@ -132,7 +137,8 @@ impl Limiter {
     /// Call it on the runtime that will use it.
     pub fn new(shared: Arc<Shared>) -> Self {
         let (worker, tally) = (shared.engine.worker(), shared.metrics.add_thread());
-        Self { shared, reader: Reader::default(), worker, tally, log: SampledLog::default() }
+        let usage = shared.usage.get().map(|usage| usage.add_thread());
+        Self { shared, reader: Reader::default(), worker, tally, log: SampledLog::default(), usage }
     }
 
     /// Decides, and holds the answer until a LeakyBucket's turn has come.
@@ -182,5 +188,8 @@ impl Limiter {
         let now = Instant::now();
         self.tally.lock().count(interface, check, decision, now - start, &self.shared.paid_plans);
         self.log.decision(interface, check, decision, &self.shared.policy, now);
+        if let Some(usage) = &self.usage {
+            usage.record(check, decision, now - start);
+        }
     }
 }

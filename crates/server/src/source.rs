@@ -9,10 +9,11 @@ use weir_engine::rule_files;
 
 use crate::Config;
 use crate::limiter::Shared;
+use crate::usage::Sender;
 
 pub enum Source {
     Files,
-    ControlPlane(Membership),
+    ControlPlane(Membership, Sender),
 }
 
 impl Source {
@@ -28,6 +29,7 @@ impl Source {
         let bus = Bus::connect(url, config.nats_ca.as_deref()).await.context("--nats")?;
         let mut identity = Identity::new(shared.region.clone());
         identity.name = config.name.clone().unwrap_or(identity.name);
+        let usage = Sender::start(&bus, shared, &identity.name, config.usage_interval);
         let membership = bus.join(
             identity,
             shared.policy.clone(),
@@ -37,12 +39,12 @@ impl Source {
             },
             move || reporting.engine.shards().iter().map(|shard| !shard.breaker_open).reduce(|all, one| all && one),
         );
-        Ok(Self::ControlPlane(membership))
+        Ok(Self::ControlPlane(membership, usage))
     }
 
     pub async fn stop(self) {
-        if let Self::ControlPlane(membership) = self {
-            membership.leave().await;
+        if let Self::ControlPlane(membership, usage) = self {
+            tokio::join!(membership.leave(), usage.finish());
         }
     }
 }

@@ -1,12 +1,25 @@
 //! Runs the whole stack on loopback until SIGINT or SIGTERM.
 
+mod demo;
+
 use std::fs;
 
+use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
-use weir_tests::{Limiter, Plane, Stack, binary, repository};
+use weir_tests::{Kubernetes, Limiter, Plane, Stack, binary, repository};
+
+/// Runs the whole stack on loopback until Ctrl-C, and writes its addresses to .dev/env.
+#[derive(Parser)]
+#[command(name = "scripts/dev")]
+struct Cli {
+    /// Apply example rules, and send the traffic of made-up customers
+    #[arg(long)]
+    demo: bool,
+}
 
 #[tokio::main]
 async fn main() {
+    let cli = Cli::parse();
     eprintln!("Building Weir");
     for name in ["weir", "weir-operator", "weir-control"] {
         binary(name);
@@ -15,7 +28,7 @@ async fn main() {
     let mut interrupt = signal(SignalKind::interrupt()).unwrap();
     let mut terminate = signal(SignalKind::terminate()).unwrap();
     tokio::select! {
-        () = run() => {}
+        () = run(cli) => {}
         _ = interrupt.recv() => {}
         _ = terminate.recv() => {}
     }
@@ -23,9 +36,14 @@ async fn main() {
     let _ = fs::remove_file(repository(".dev/env"));
 }
 
-async fn run() {
+async fn run(cli: Cli) {
     eprintln!("Starting Kubernetes, Postgres, NATS, Redis, Weir and Envoy");
-    let stack = Stack::around(Plane::start().await, Limiter::builder().flag("--redis-timeout", "1s")).await;
+    let plane = Plane::around(Kubernetes::start().await, &[], &["--paid-plans", "pro"]).await;
+    let limiter = Limiter::builder().flag("--redis-timeout", "1s").flag("--paid-plans", "pro");
+    let stack = Stack::around(plane, limiter.flag("--usage-interval", "1s")).await;
+    if cli.demo {
+        demo::prepare(&stack).await;
+    }
     let environment = environment(&stack);
     fs::create_dir_all(repository(".dev")).unwrap();
     // In one step, because scripts wait for the file to appear.
@@ -38,8 +56,13 @@ async fn run() {
          .tools/bin/kubectl apply -f examples/rules.yaml\n  \
          .tools/bin/kubectl wait ratelimitrules --all --for=condition=Ready\n  \
          for i in $(seq 11); do curl -si -X POST $GATEWAY_URL/login | head -1; done\n\n\
-         Ctrl-C stops everything and deletes its data."
+         Sign in to the admin UI (scripts/dev --demo fills its pages):\n\n  {}/#token={}\n\n\
+         Ctrl-C stops everything and deletes its data.",
+        stack.plane.control.url, stack.plane.control.token
     );
+    if cli.demo {
+        demo::send_traffic(&stack).await;
+    }
     std::future::pending().await
 }
 

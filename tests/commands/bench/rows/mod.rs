@@ -1,6 +1,7 @@
 //! The table of targets. To add a row, write an `async fn(&Settings) -> Vec<Line>` and list it in [`ROWS`].
 
 mod accuracy;
+mod admin;
 mod distribution;
 mod footprint;
 mod latency;
@@ -35,6 +36,9 @@ pub const ROWS: &[Row] = &[
     Row { name: "apply", run: |settings| Box::pin(distribution::apply_to_enforced(settings)) },
     Row { name: "resources", run: |settings| Box::pin(distribution::many_resources(settings)) },
     Row { name: "new-pod", run: |settings| Box::pin(distribution::new_pod(settings)) },
+    Row { name: "usage", run: |settings| Box::pin(admin::usage_cost(settings)) },
+    Row { name: "billing", run: |settings| Box::pin(admin::billing(settings)) },
+    Row { name: "admin", run: |settings| Box::pin(admin::lists(settings)) },
 ];
 
 pub async fn print_table(settings: &Settings, only: &[String]) {

@@ -1,0 +1,105 @@
+//! Sends the ledgers at the end of each interval, and once more when the limiter stops.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tracing::{debug, warn};
+use weir_bus::Bus;
+use weir_bus::usage::{Entry, Outbox};
+
+use super::{Usage, questions};
+use crate::limiter::Shared;
+
+/// How long a stopping limiter waits for NATS to take its last usage.
+const LAST_CHANCE: Duration = Duration::from_secs(10);
+const RETRY: Duration = Duration::from_millis(250);
+
+/// A limiter's service to the control plane: it sends usage, and answers questions about counters.
+pub struct Sender {
+    stop: CancellationToken,
+    sending: JoinHandle<()>,
+}
+
+impl Sender {
+    pub fn start(bus: &Bus, shared: &Arc<Shared>, name: &str, interval: Duration) -> Self {
+        let stop = CancellationToken::new();
+        tokio::spawn(stop.clone().run_until_cancelled_owned(questions::answer(bus.clone(), shared.clone())));
+        let usage =
+            shared.usage.get_or_init(|| Arc::new(Usage::new(shared.policy.clone(), shared.paid_plans.clone()))).clone();
+        let outbox = bus.usage_outbox(format!("{name}-{:016x}", rand::random::<u64>()));
+        let post = Post { usage, outbox, dropped: 0 };
+        Self { sending: tokio::spawn(post.run(interval, stop.clone())), stop }
+    }
+
+    /// Call it once the last check has been answered.
+    pub async fn finish(self) {
+        self.stop.cancel();
+        let _ = self.sending.await;
+    }
+}
+
+struct Post {
+    usage: Arc<Usage>,
+    outbox: Outbox,
+    /// Checks given up, which the next batch tells of.
+    dropped: i64,
+}
+
+impl Post {
+    async fn run(mut self, interval: Duration, stop: CancellationToken) {
+        let mut start = Timestamp::now();
+        while !stop.is_cancelled() {
+            let now = Timestamp::now();
+            let end = next_boundary(now, interval);
+            tokio::select! {
+                () = sleep(end.duration_since(now).unsigned_abs()) => {}
+                () = stop.cancelled() => {}
+                () = async { self.deliver().await; std::future::pending().await } => {}
+            }
+            self.collect(start, stop.is_cancelled()).await;
+            start = end;
+        }
+        // `stop` may have come while the ledgers were being read.
+        self.collect(start.min(Timestamp::now()), true).await;
+        if timeout(LAST_CHANCE, self.deliver()).await.is_err() {
+            warn!("NATS did not take the last usage, which is lost");
+        }
+    }
+
+    async fn collect(&mut self, start: Timestamp, is_last: bool) {
+        let usage = self.usage.clone();
+        let Ok(mut entries) = tokio::task::spawn_blocking(move || usage.harvest()).await else { return };
+        if self.outbox.is_full() && !is_last {
+            if self.dropped == 0 {
+                warn!("NATS has not taken usage for too long, so new usage is dropped and counted");
+            }
+            let checks = |entry: &Entry| if let Entry::Checks { counts, .. } = entry { counts.checks() } else { 0 };
+            self.dropped += entries.iter().map(checks).sum::<i64>();
+            return;
+        }
+        if self.dropped > 0 {
+            entries.push(Entry::Dropped(std::mem::take(&mut self.dropped)));
+        }
+        if let Err(error) = self.outbox.push(start, &entries) {
+            warn!(%error, "cannot encode usage");
+        }
+    }
+
+    async fn deliver(&mut self) {
+        while let Err(error) = self.outbox.send().await {
+            debug!(%error, "usage is waiting for NATS");
+            sleep(RETRY).await;
+        }
+    }
+}
+
+/// Intervals keep to the clock and never cross a minute, so that each lies within one hour, day and month.
+fn next_boundary(now: Timestamp, interval: Duration) -> Timestamp {
+    let (now, step) = (now.as_millisecond(), (interval.as_millis() as i64).max(1));
+    let after = |step: i64| (now / step + 1) * step;
+    Timestamp::from_millisecond(after(step).min(after(60_000))).unwrap_or(Timestamp::MAX)
+}
