@@ -84,9 +84,13 @@ async fn face(limiter: Rc<Limiter>, port: Port, socket: std::net::TcpStream, act
             _ => Ok(Stream::new(socket)),
         }
     };
-    match (open.await, port) {
-        (Ok(stream), Port::Grpc) => crate::grpc::serve(&limiter, stream, &activity).await,
-        (Ok(stream), Port::Http | Port::Probes) => crate::http::serve(&limiter, port, stream, &activity).await,
-        (Err(error), _) => debug!(port = port.name(), %error, "a connection failed before its first request"),
+    let mut stream = match open.await {
+        Ok(stream) => stream,
+        Err(error) => return debug!(port = port.name(), %error, "a connection failed before its first request"),
+    };
+    match port {
+        Port::Grpc => crate::grpc::serve(&limiter, &mut stream, &activity).await,
+        Port::Http | Port::Probes => crate::http::serve(&limiter, port, &mut stream, &activity).await,
     }
+    stream.close().await;
 }

@@ -58,13 +58,16 @@ async fn the_ext_authz_example_limits_by_verified_plan_and_keeps_logins_closed()
 }
 
 #[tokio::test]
-async fn long_keys_and_keys_that_are_not_utf8_are_limited_through_both_filters() {
+async fn long_keys_and_keys_that_are_not_utf8_are_limited_through_both_filters_with_a_token() {
     for (file, from, to) in [
         ("envoy.yaml", "header_name: x-caller, descriptor_key", "header_name: x-api-key, descriptor_key"),
         ("envoy-ext-authz.yaml", "{exact: x-caller}", "{exact: x-api-key}"),
     ] {
-        let site = Site::start(plans().flag("--attribute", "plan=X-Plan")).await;
-        let _envoy = start(&site, file, &[(from, to)]).await;
+        let site = Site::start(plans().flag("--attribute", "plan=X-Plan").flag("--token", "t0ken")).await;
+        let cluster = "envoy_grpc: {cluster_name: weir}";
+        let indent = if file == "envoy.yaml" { 26 } else { 24 };
+        let token = format!("{cluster}\n{:indent$}initial_metadata: [{{key: authorization, value: Bearer t0ken}}]", "");
+        let _envoy = start(&site, file, &[(from, to), (cluster, &token)]).await;
 
         site.assert_odd_keys_are_limited().await;
     }

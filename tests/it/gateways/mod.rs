@@ -98,11 +98,12 @@ impl Site {
     async fn assert_logins_count_by_address(&self, caller: impl Fn(&str) -> String) {
         for (index, path) in LOGINS.iter().chain(&LOGINS).enumerate() {
             let (caller, address) = (caller(&format!("login-{index}")), format!("X-Forwarded-For: 198.51.100.{index}"));
-            let forged =
-                ["X-Forwarded-Uri: /other", "X-Forwarded-Method: GET", "Connection: X-Forwarded-For, X-Forwarded-Uri"];
-            let answer = self.send(&format!("POST {path}"), &[&caller, &address, forged[index % 3]]).await;
+            let forged = ["X-Forwarded-Uri: /other", "X-Forwarded-Method: GET"];
+            let answer = self.send(&format!("POST {path}"), &[&caller, &address, forged[index % 2]]).await;
             assert_eq!(answer.status, if index < LOGINS.len() { 200 } else { 429 }, "{path}: {answer:?}");
         }
+        let unlisted = "Connection: X-Forwarded-For, X-Forwarded-Uri";
+        assert_ne!(self.send("POST /login", &[&caller("login-last"), unlisted]).await.status, 200);
     }
 
     async fn assert_only_logins_are_closed_while_weir_is_down(&mut self, caller: &str) {

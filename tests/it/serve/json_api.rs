@@ -134,7 +134,7 @@ async fn a_report_charges_past_the_limit_refunds_by_key_and_frees_a_slot() {
 
 #[tokio::test]
 async fn a_leaky_bucket_holds_an_answer_until_its_turn_unless_the_caller_cannot_wait() {
-    let rules = [rule("drip", "key: [user], algorithm: LeakyBucket, limit: 1, window: 1h, maxDelay: 2h")];
+    let rules = [rule("drip", "key: [user], algorithm: LeakyBucket, limit: 1, window: 1m, maxDelay: 1m")];
     let limiter = limiter(&rules).start().await;
     let check =
         |timeout_ms: u64| limiter.post("/v1/check", json!({"attributes": {"user": "u"}, "timeout_ms": timeout_ms}));
@@ -144,7 +144,7 @@ async fn a_leaky_bucket_holds_an_answer_until_its_turn_unless_the_caller_cannot_
     let allowed = async || limiter.metrics().await.sum("weir_checks_total", &[("outcome", "allowed")]);
     tokio::select! {
         biased;
-        answer = check(7_200_000) => panic!("answered an hour early: {answer:?}"),
+        answer = check(600_000) => panic!("answered a minute early: {answer:?}"),
         () = weir_tests::eventually_eq("the check is admitted", 2.0, allowed) => {}
     }
 }

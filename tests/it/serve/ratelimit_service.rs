@@ -111,11 +111,11 @@ async fn an_unknown_domain_is_allowed_counted_and_logged() {
 
 #[tokio::test]
 async fn a_turn_that_comes_after_the_deadline_is_a_denial() {
-    let rules = [rule("drip", "key: [global], algorithm: LeakyBucket, limit: 1, window: 1h, maxDelay: 2h")];
+    let rules = [rule("drip", "key: [global], algorithm: LeakyBucket, limit: 1, window: 1m, maxDelay: 1m")];
     let limiter = limiter(&rules).start().await;
     let check = async || {
         let message = framed(&rls::request("default", &[&[("user", "u")]]).encode_to_vec());
-        let answer = grpc(limiter.grpc_port, SHOULD_RATE_LIMIT, &[("grpc-timeout", "20000m")], message).await;
+        let answer = grpc(limiter.grpc_port, SHOULD_RATE_LIMIT, &[("grpc-timeout", "2000m")], message).await;
         RateLimitResponse::decode(answer.unwrap()).unwrap().overall_code()
     };
 

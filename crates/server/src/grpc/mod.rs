@@ -32,7 +32,7 @@ const HEALTH: &str = "/grpc.health.v1.Health/Check";
 /// Envoy opens another connection when it needs more.
 const MAX_STREAMS: usize = 1024;
 
-pub async fn serve(limiter: &Limiter, stream: Stream, activity: &Activity) {
+pub async fn serve(limiter: &Limiter, stream: &mut Stream, activity: &Activity) {
     let handshake = h2::server::Builder::new()
         .max_concurrent_streams(MAX_STREAMS as u32)
         // After a stall of ours, Envoy has cancelled all that timed out. That is no attack.

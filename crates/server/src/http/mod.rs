@@ -6,7 +6,6 @@ mod openapi;
 mod reply;
 
 use std::convert::Infallible;
-use std::time::Duration;
 
 use http::header::{ALLOW, CONNECTION};
 use http::{HeaderValue, Method, Request, StatusCode};
@@ -14,7 +13,7 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
-use tokio::io::AsyncWriteExt;
+
 use weir_core::MAX_MESSAGE_BYTES;
 
 use self::json::Call;
@@ -25,9 +24,7 @@ use crate::net::connection::Activity;
 use crate::net::stream::Stream;
 use crate::refusal::{Reason, Refusal};
 
-const LINGER: Duration = Duration::from_secs(2);
-
-pub async fn serve(limiter: &Limiter, port: Port, mut stream: Stream, activity: &Activity) {
+pub async fn serve(limiter: &Limiter, port: Port, stream: &mut Stream, activity: &Activity) {
     let service = service_fn(|request| async move {
         let _in_flight = activity.request();
         let mut reply = route(limiter, port, request).await;
@@ -38,15 +35,7 @@ pub async fn serve(limiter: &Limiter, port: Port, mut stream: Stream, activity: 
     });
     let mut http = http1::Builder::new();
     http.auto_date_header(false).header_read_timeout(None).max_buf_size(MAX_MESSAGE_BYTES / 4);
-    let _ = http.serve_connection(TokioIo::new(&mut stream), service).await;
-
-    // To close with input unread resets the connection. A gateway would then miss hyper's refusal of a malformed
-    // request, take Weir for down, and let that request through.
-    let linger = async {
-        let _ = stream.shutdown().await;
-        tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
-    };
-    let _ = tokio::time::timeout(LINGER, linger).await;
+    let _ = http.serve_connection(TokioIo::new(stream), service).await;
 }
 
 async fn route(limiter: &Limiter, port: Port, request: Request<Incoming>) -> Reply {

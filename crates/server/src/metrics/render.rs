@@ -167,7 +167,7 @@ impl Family<'_> {
 
 /// Each bucket is its upper bound in microseconds, and its own count.
 fn histogram(encoder: &mut MetricEncoder, buckets: impl Iterator<Item = (u64, u64)>, seconds: f64) -> fmt::Result {
-    let bound = |micros| if micros == u64::MAX { f64::MAX } else { micros as f64 / 1e6 };
+    let bound = |micros| if micros == u64::MAX { f64::INFINITY } else { micros as f64 / 1e6 };
     let buckets: Vec<_> = buckets.map(|(micros, count)| (bound(micros), count)).collect();
     encoder.encode_histogram::<NoLabelSet>(seconds, buckets.iter().map(|(_, count)| count).sum(), &buckets, None)
 }

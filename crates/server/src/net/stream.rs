@@ -3,8 +3,11 @@
 use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
+
+const LINGER: Duration = Duration::from_secs(2);
 
 trait Io: AsyncRead + AsyncWrite {}
 
@@ -17,6 +20,16 @@ pub struct Stream(Pin<Box<dyn Io>>);
 impl Stream {
     pub fn new(io: impl AsyncRead + AsyncWrite + 'static) -> Self {
         Self(Box::pin(io))
+    }
+
+    /// To close with input unread resets the connection, and the caller may then miss the last answers. If one refused
+    /// a malformed request, a gateway would take Weir for down and let that request through.
+    pub async fn close(mut self) {
+        let linger = async {
+            let _ = self.shutdown().await;
+            tokio::io::copy(&mut self, &mut tokio::io::sink()).await
+        };
+        let _ = tokio::time::timeout(LINGER, linger).await;
     }
 }
 
