@@ -35,8 +35,8 @@ limiter:
   settings:
     # With no CPU limit, the default would be every core of the node.
     threads: 2
-  # How long a stopping pod goes on serving while Kubernetes takes it out of its Service.
-  shutdownDelaySeconds: 5
+  # How long a stopping pod goes on serving. Envoy finds pods by DNS, which most clusters cache for 30 seconds.
+  shutdownDelaySeconds: 40
   # A Secret with the key `token`, which callers must then send as a bearer token.
   tokenSecret: ""
   tls:

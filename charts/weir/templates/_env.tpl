@@ -33,10 +33,13 @@
 {{- if $external.secret }}
 {{- include "weir.fromSecret" (list $variable $external.secret $external.urlKey) }}
 {{- if $external.caSecret }}
-- name: {{ ternary "PGSSLROOTCERT" (printf "%s_CA" $variable) (eq $service "postgres") }}
+- name: {{ get (dict "postgres" "PGSSLROOTCERT" "nats" "WEIR_NATS_CA" "redis" "SSL_CERT_FILE") $service }}
   value: /etc/weir/{{ $service }}-ca/ca.crt
 {{- if eq $service "postgres" }}
 - {name: PGSSLMODE, value: verify-full}
+{{- else if eq $service "redis" }}
+{{- /* SSL_CERT_FILE alone would replace the system's roots, which NATS may need. */}}
+- {name: SSL_CERT_DIR, value: /etc/ssl/certs}
 {{- end }}
 {{- end }}
 {{- else }}

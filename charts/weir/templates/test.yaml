@@ -20,12 +20,12 @@ spec:
         - sh
         - -exc
         - |
-          wget -q -T 10 -O - http://{{ $name }}-limiter-headless:8082/readyz
+          timeout 30 wget -q -O - http://{{ $name }}-limiter-headless:8082/readyz
           {{- if not (or .Values.limiter.tls.secret .Values.limiter.tokenSecret) }}
-          wget -q -T 10 -O /dev/null http://{{ $name }}-limiter:8080/openapi.json
+          timeout 30 wget -q -O /dev/null http://{{ $name }}-limiter:8080/openapi.json
           {{- end }}
           {{- if .Values.control.enabled }}
-          wget -q -T 10 -O - http://{{ $name }}-control:8090/readyz
+          timeout 30 wget -q -O - http://{{ $name }}-control:8090/readyz
           {{- end }}
       resources:
         requests: {cpu: 10m, memory: 16Mi}
