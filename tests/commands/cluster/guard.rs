@@ -53,6 +53,11 @@ pub fn seal(folder: &Path) {
     for path in ["/run", "/var/lib", "/var/log"] {
         mount(&["--types", "tmpfs", "tmpfs", path]);
     }
+    // buildah leaves a lock in /etc.
+    let [upper, work] = ["etc", "etc-work"].map(|name| folder.join(name));
+    [&upper, &work].into_iter().for_each(|path| fs::create_dir(path).unwrap());
+    let layers = format!("lowerdir=/etc,upperdir={},workdir={}", upper.display(), work.display());
+    mount(&["--types", "overlay", "--options", &layers, "overlay", "/etc"]);
     // The network's settings belong to our network namespace, and kube-proxy and the CNI plugins write some.
     mount(&["--bind", "/proc/sys/net", "/proc/sys/net"]);
     for path in ["/proc/sys", "/sys/module"] {
