@@ -5,6 +5,9 @@
 
 mod shard;
 
+use std::hash::BuildHasher;
+
+use foldhash::fast::FixedState;
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
 use shard::Shard;
@@ -103,7 +106,7 @@ impl MemoryStore {
         counter.set = None;
         counter.record(op, reading);
         counter.blocked_until = if blocks { reading.now + BLOCKED_FOR } else { 0.0 };
-        counter.blocked_room = room(op);
+        counter.blocked_question = if blocks { question(op) } else { 0 };
         shard.make_room(reading.now);
     }
 
@@ -111,8 +114,8 @@ impl MemoryStore {
     pub(crate) fn blocked(&self, op: &Op, now: f64) -> Option<Reading> {
         let shard = self.shard(&op.key);
         let counter = shard.counters.get(&op.key).filter(|counter| now < counter.blocked_until)?;
-        // A log's summary holds only for the op that it was made for, and until enough of it ends.
-        let is_known = !op.quota.is_set() || (counter.blocked_room == room(op) && now < counter.state[2]);
+        // A log's summary holds only until enough of it ends.
+        let is_known = counter.blocked_question == question(op) && (!op.quota.is_set() || now < counter.state[2]);
         Some(op.meet(counter.state, now)).filter(|reading| is_known && !reading.fits)
     }
 
@@ -133,6 +136,8 @@ fn shard_index(key: &CounterKey) -> usize {
     usize::from(key.digest[0]) % SHARDS
 }
 
-fn room(op: &Op) -> f32 {
-    (op.quota.size - op.need) as f32
+/// A denial dies when the limit changes. A log's summary also holds only for the cost that it was made for.
+fn question(Op { quota, need, .. }: &Op) -> u32 {
+    let need = if quota.is_set() { *need } else { 0.0 };
+    FixedState::default().hash_one([quota.size, quota.limit, quota.window, need].map(f64::to_bits)) as u32
 }

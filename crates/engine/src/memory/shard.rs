@@ -16,8 +16,8 @@ pub(super) struct Counter {
     pub set: Option<Box<ExpiringSet>>,
     /// Until then, Redis's last denial answers for it.
     pub blocked_until: f64,
-    /// What the denied op could have found in use, and still fit.
-    pub blocked_room: f32,
+    /// A fingerprint of the question that was denied.
+    pub blocked_question: u32,
     /// How much would be lost by forgetting it: the share that is used, or 2 once it has denied.
     worth: f32,
     whole_at: f64,

@@ -1,0 +1,67 @@
+use serde_json::json;
+
+use crate::engine::{Pod, figures, limit, on_every_store, told, with};
+
+const ACME: &str = "api_key=k,customer=acme";
+
+on_every_store! {
+    async fn a_blocked_customer_who_gets_ten_times_passes_the_next_check(pod) {
+        pod.rule("r", limit("TokenBucket", 10, "1h"));
+        assert_eq!(pod.passes(12, ACME).await, 10);
+
+        pod.grant("launch", json!({"multiplier": 10}));
+        assert_eq!(pod.passes(100, ACME).await, 90);
+        assert_eq!(pod.passes(12, "api_key=other,customer=other").await, 10);
+    }
+
+    async fn an_override_s_limit_replaces_the_rule_s(pod) {
+        pod.rule("r", with(limit("TokenBucket", 100, "1h"), json!({"burst": 20})));
+        pod.grant("deal", json!({"limit": 500, "rules": ["r"]}));
+
+        assert_eq!(pod.passes(510, ACME).await, 500);
+    }
+
+    async fn an_override_starts_and_ends_on_time_and_leaves_no_long_lockout(mut pod) {
+        pod.rule("r", limit("TokenBucket", 100, "1m"));
+        pod.grant("launch", json!({"multiplier": 10, "startsAt": "2030-01-01T01:00:00Z", "expiresAt": "2030-01-01T02:00:00Z"}));
+        assert_eq!(pod.left("r", ACME).await, 100);
+
+        pod.wait("2h");
+        pod.wait("-1ms");
+        assert!(pod.decide(pod.ask(ACME).with_cost(1000)).await.allowed());
+        pod.wait("1ms");
+        assert_eq!(told(&pod.check(ACME).await), (100, 0, 1, Some(1)));
+        pod.wait("1s");
+        assert!(pod.check(ACME).await.allowed());
+    }
+
+    async fn an_override_that_names_no_rule_leaves_security_and_global_rules_alone(pod) {
+        pod.rule("plan", limit("TokenBucket", 100, "1m"));
+        pod.rule("login-per-ip", with(limit("SlidingWindowCounter", 10, "1m"), json!({"key": ["client_ip"], "failMode": "Closed"})));
+        pod.rule("sms-global", with(limit("TokenBucket", 200, "1s"), json!({"key": ["global"], "burst": 500})));
+        pod.grant("launch", json!({"multiplier": 10}));
+
+        let decision = pod.check("api_key=k,customer=acme,client_ip=192.0.2.1").await;
+        let limits: Vec<_> = decision.outcomes.iter().map(|o| (o.rule.name(), o.figures().unwrap().limit)).collect();
+        assert_eq!(limits, [("login-per-ip", 10), ("plan", 1000), ("sms-global", 500)]);
+    }
+
+    async fn an_exempt_customer_is_not_counted_and_a_block_beats_that(pod) {
+        pod.rule("r", limit("TokenBucket", 1, "1h"));
+        pod.grant("friend", json!({"action": "Exempt", "rules": ["r"]}));
+        assert_eq!(pod.passes(5, ACME).await, 5);
+        assert_eq!(pod.left("r", "api_key=k").await, 1);
+
+        pod.grant("abuse", json!({"action": "Block", "expiresAt": "2030-01-01T00:10:00Z"}));
+        assert_eq!(told(&pod.check(ACME).await), (0, 0, 600, Some(600)));
+    }
+
+    async fn an_override_reaches_a_named_key_by_its_secret_s_digest(pod) {
+        pod.rule("r", limit("TokenBucket", 3, "1h"));
+        let digest = "sha256:2c26b46b68ffc68ff99b453c1d30413413422d706483bfa0f98a5e886266e7ae";
+        pod.grant("by-key", json!({"attribute": "api_key", "customer": digest, "multiplier": 2}));
+
+        assert_eq!(figures(&pod.decide(pod.named("r", "foo")).await).limit, 6);
+        assert_eq!(figures(&pod.decide(pod.named("r", digest)).await).limit, 3);
+    }
+}

@@ -1,0 +1,122 @@
+//! Many pods and threads on one counter, and what a pod keeps in memory.
+
+use futures::future::join_all;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::json;
+use weir_engine::EngineConfig;
+use weir_tests::{Redis, eventually, eventually_eq};
+
+use super::{Pod, limit, shared_cluster, shared_redis};
+
+/// Each pod runs four threads, and all 2,000 checks are under way together.
+fn admitted_by(pods: &[Pod]) -> usize {
+    let threads = 4 * pods.len();
+    let run = |thread: usize| {
+        let pod = Pod { engine: pods[thread / 4].engine.worker(), ..pods[thread / 4].clone() };
+        let checks = join_all((thread..2000).step_by(threads).map(|_| pod.live("api_key=k")));
+        let decisions = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(checks);
+        assert!(decisions.iter().all(|decision| !decision.degraded()));
+        decisions.iter().filter(|decision| decision.allowed()).count()
+    };
+    std::thread::scope(|scope| {
+        let running: Vec<_> = (0..threads).map(|thread| scope.spawn(move || run(thread))).collect();
+        running.into_iter().map(|thread| thread.join().unwrap()).sum()
+    })
+}
+
+#[tokio::test]
+async fn any_number_of_pods_and_threads_admit_exactly_the_limit() {
+    for url in [None, Some(shared_redis().await), Some(shared_cluster().await)] {
+        for algorithm in ["TokenBucket", "FixedWindow", "SlidingWindowCounter", "SlidingWindowLog", "Concurrency"] {
+            let mut pods = vec![Pod::on(url.as_deref()).await];
+            pods[0].rule("r", limit(algorithm, 100, "365d"));
+            for url in url.iter().chain(&url) {
+                pods.push(pods[0].peer(url).await);
+            }
+
+            assert_eq!(admitted_by(&pods), 100, "{algorithm} on {url:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn pods_whose_clocks_differ_admit_the_same_total() {
+    let url = shared_redis().await;
+    let pod = Pod::on(Some(&url)).await;
+    // One token every 2.4 hours: the skew would be worth ten, and the test takes far less than one.
+    pod.rule("r", limit("TokenBucket", 10, "1d"));
+    let ahead = pod.peer(&url).await;
+
+    let mut passed = 0;
+    for skew in ["30s", "24h"].map(|skew| skew.parse::<SignedDuration>().unwrap()) {
+        for _ in 0..10 {
+            passed += usize::from(pod.live("api_key=k").await.allowed());
+            let skewed = ahead.engine.check_with_pod_clock(&ahead.ask("api_key=k"), Timestamp::now() + skew).await;
+            passed += usize::from(skewed.unwrap().allowed());
+        }
+    }
+    assert_eq!(passed, 10);
+}
+
+#[tokio::test]
+async fn a_blocked_key_is_denied_without_redis_until_a_refund_elsewhere_is_seen() {
+    let redis = Redis::start().await;
+    let mut pod = Pod::on(Some(&redis.url())).await;
+    pod.rule("r", limit("FixedWindow", 5, "1h"));
+    let other = pod.peer(&redis.url()).await;
+    assert_eq!(pod.passes(6, "api_key=k").await, 5);
+
+    let calls = redis.calls("evalsha").await;
+    assert_eq!(pod.passes(5000, "api_key=k").await, 0);
+    assert!(redis.calls("evalsha").await - calls < 50, "only the probes should have called");
+
+    other.decide(other.named("r", "k").with_cost(-1).with_phase(weir_core::Phase::Report)).await;
+    pod.wait("1s");
+    assert_eq!(pod.passes(2, "api_key=k").await, 1);
+}
+
+#[tokio::test]
+async fn a_flood_of_new_keys_stays_under_the_cap_and_frees_no_blocked_key() {
+    let pod = Pod::configured(EngineConfig { max_counters: 4096, ..Default::default() }).await;
+    pod.rule("r", limit("FixedWindow", 2, "1h"));
+    assert_eq!(pod.passes(3, "api_key=blocked").await, 2);
+
+    for index in 0..50_000 {
+        pod.check(&format!("api_key={index}")).await;
+    }
+    assert!(pod.engine.memory().counter_count() <= 4096);
+    assert!(pod.engine.memory().evictions() >= 50_000 - 4096);
+    assert!(!pod.check("api_key=blocked").await.allowed());
+}
+
+#[tokio::test]
+async fn keys_that_are_used_once_leave_redis_and_the_pod() {
+    let redis = Redis::start().await;
+    let pod = Pod::on(Some(&redis.url())).await;
+    for algorithm in weir_core::Algorithm::ALL {
+        pod.rule(algorithm.as_str(), limit(algorithm.as_str(), 10, "500ms"));
+    }
+
+    let keys: Vec<_> = (0..2000).map(|index| format!("api_key={index}")).collect();
+    assert!(join_all(keys.iter().map(|key| pod.live(key))).await.iter().all(|decision| decision.allowed()));
+    assert_eq!(redis.calls("set").await, 4 * 2000);
+
+    eventually_eq("Redis is empty", 0, async || redis.query::<u64>(&["DBSIZE"]).await).await;
+    eventually("the pod holds nothing", async || pod.engine.memory().counter_count() == 0).await;
+}
+
+#[tokio::test]
+async fn a_counter_s_key_and_value_keep_the_documented_format() {
+    let redis = Redis::start().await;
+    let pod = Pod { domain: "default".into(), ..Pod::on(Some(&redis.url())).await };
+    pod.rule("monthly", json!({"algorithm": "FixedWindow", "limit": 100, "calendar": "Month"}));
+
+    pod.decide(pod.ask("api_key=k1").with_cost(7)).await;
+
+    assert_eq!(
+        redis.query::<Vec<Vec<u8>>>(&["KEYS", "*"]).await,
+        [b"rl:{rn}\x3a\x93\xab\x35\x75\xda\x0a\xf8\xeb\xc5\x2c\xf9"]
+    );
+    let value: Vec<u8> = redis.query(&["EVAL", "return redis.call('GET', redis.call('RANDOMKEY'))", "0"]).await;
+    assert_eq!(value, [7.0, 1_896_134_400e6, 0.0].map(f64::to_le_bytes).concat());
+}
