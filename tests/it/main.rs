@@ -1,6 +1,8 @@
 //! Every test that crosses processes, in one binary so that it is linked once.
 
+mod end_to_end;
 mod engine;
+mod exactness;
 mod gateways;
 mod harness;
 mod plane;
