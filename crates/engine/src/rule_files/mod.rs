@@ -20,16 +20,24 @@ use yaml::Fault;
 
 /// Reads a file, or every rule file under a folder. Any error refuses the whole.
 pub fn load(path: &Path, policy: &AttributePolicy) -> Result<Loaded, LoadErrors> {
-    let (loaded, errors) = read(path, policy);
-    if errors.is_empty() { Ok(loaded) } else { Err(LoadErrors(errors)) }
+    refuse_errors(read(path, policy))
+}
+
+/// Like [`load`], for one file that is already in memory. `name` stands in its errors.
+pub fn load_bytes(name: &Path, bytes: Vec<u8>, policy: &AttributePolicy) -> Result<Loaded, LoadErrors> {
+    let mut files = [RuleFile::parse(name.into(), Ok(bytes), policy)];
+    let errors = collect_errors(name, &mut files);
+    refuse_errors((Loaded::of(&files, policy), errors))
 }
 
 /// Like [`load`], but returns the valid objects beside the errors of the others.
 pub fn read(path: &Path, policy: &AttributePolicy) -> (Loaded, Vec<FileError>) {
     let (files, errors) = read_files(path, policy);
-    let foreign = files.iter().flat_map(|file| file.foreign.iter().cloned()).collect();
-    let objects: Vec<Placed> = files.iter().flat_map(RuleFile::valid).cloned().collect();
-    (Loaded { set: rule_set(&objects, policy), objects, foreign }, errors)
+    (Loaded::of(&files, policy), errors)
+}
+
+fn refuse_errors((loaded, errors): (Loaded, Vec<FileError>)) -> Result<Loaded, LoadErrors> {
+    if errors.is_empty() { Ok(loaded) } else { Err(LoadErrors(errors)) }
 }
 
 #[derive(Debug)]
@@ -39,6 +47,14 @@ pub struct Loaded {
     pub objects: Vec<Placed>,
     /// Kubernetes objects that are not Weir's, with their kinds. They are passed over.
     pub foreign: Vec<(Place, String)>,
+}
+
+impl Loaded {
+    fn of(files: &[RuleFile], policy: &AttributePolicy) -> Self {
+        let foreign = files.iter().flat_map(|file| file.foreign.iter().cloned()).collect();
+        let objects: Vec<Placed> = files.iter().flat_map(RuleFile::valid).cloned().collect();
+        Self { set: rule_set(&objects, policy), objects, foreign }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -143,10 +159,10 @@ struct RuleFile {
 }
 
 impl RuleFile {
-    fn read(path: Arc<Path>, policy: &AttributePolicy) -> Self {
+    fn parse(path: Arc<Path>, read: Result<Vec<u8>, Fault>, policy: &AttributePolicy) -> Self {
         let (bytes, entries, foreign, faults) = Default::default();
         let mut file = Self { path, bytes, entries, foreign, faults, has_content: false, is_readable: true };
-        let read = yaml::read_bytes(&file.path).and_then(|bytes| {
+        let read = read.and_then(|bytes| {
             yaml::parse(&yaml::decode(&bytes)?, |document| match document {
                 Ok(document) => file.add_document(&document, policy),
                 Err(fault) => file.add_unreadable(fault),
@@ -182,10 +198,16 @@ fn read_files(path: &Path, policy: &AttributePolicy) -> (Vec<RuleFile>, Vec<File
         Ok(paths) => paths,
         Err(error) => return (Vec::new(), vec![error]),
     };
-    let mut files: Vec<_> = paths.into_iter().map(|path| RuleFile::read(path, policy)).collect();
-    refuse_duplicates(&mut files);
+    let mut files: Vec<_> =
+        paths.iter().map(|path| RuleFile::parse(path.clone(), yaml::read_bytes(path), policy)).collect();
+    let errors = collect_errors(path, &mut files);
+    (files, errors)
+}
+
+fn collect_errors(path: &Path, files: &mut [RuleFile]) -> Vec<FileError> {
+    refuse_duplicates(files);
     let mut errors = Vec::new();
-    for file in &mut files {
+    for file in &mut *files {
         file.faults.sort_by_key(|fault| fault.line);
         errors.extend(file.faults.drain(..).map(|fault| FileError::new(&file.path, fault)));
     }
@@ -193,7 +215,7 @@ fn read_files(path: &Path, policy: &AttributePolicy) -> (Vec<RuleFile>, Vec<File
         let message = "has no rules; add a RateLimitRule in a .yaml or .json file, or write `rules: []` to have none";
         errors.push(FileError::new(&path.into(), Fault::new(0, "", message)));
     }
-    (files, errors)
+    errors
 }
 
 /// The first object of a name stands, and each later one is an error.

@@ -1,0 +1,148 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+const COMBINED: &str =
+    r#"192.0.2.1 - frank [10/Oct/2030:06:55:36 -0700] "POST /login?x=1 HTTP/1.1" 200 2326 "-" "curl/8 \"x\"""#;
+const ENVOY: &str = r#"[2030-10-10T13:55:36.310Z] "POST /login HTTP/2" 204 - 154 0 226 - "203.0.113.9, 10.0.0.7" "a "b" c" "id-1" "api.example" "10.0.2.1:80""#;
+const CADDY: &str = r#"{"ts":1917870936.5,"request":{"remote_ip":"192.0.2.1","method":"GET","uri":"/a","headers":{"X-Api-Key":["k1"]}},"status":200}"#;
+
+fn schema(wanted: &str, mapped: &[(&str, &str)], trusted: &[&str]) -> Schema {
+    let mapped: Vec<_> = mapped.iter().map(|&(name, field)| (name.to_owned(), field.to_owned())).collect();
+    let trusted = trusted.iter().map(|range| range.parse().unwrap()).collect();
+    Schema::new(&wanted.split(' ').map(str::to_owned).collect(), &mapped, trusted)
+}
+
+/// The time and the attributes of a line, in words.
+fn read(schema: &Schema, line: impl AsRef<[u8]>) -> Result<String, Unreadable> {
+    let request = Parser::new(schema).parse(line.as_ref())?;
+    let pairs = schema.attributes(&request).map(|(name, value)| format!(" {name}={}", String::from_utf8_lossy(value)));
+    Ok(format!("{}{}", request.time, pairs.collect::<String>()))
+}
+
+#[test]
+fn the_combined_format_is_read_with_its_zone_and_escapes() {
+    let schema = schema("route client_ip api_key user_agent referer bytes", &[("api_key", "user")], &[]);
+    assert_eq!(
+        read(&schema, COMBINED).unwrap(),
+        r#"2030-10-10T13:55:36Z api_key=frank bytes=2326 client_ip=192.0.2.1 method=POST path=/login?x=1 user_agent=curl/8 "x""#
+    );
+}
+
+#[test]
+fn the_common_format_a_virtual_host_and_an_empty_apache_user_are_read() {
+    let schema = schema("client_ip host path user", &[], &[]);
+    let tail = r#"[10/Oct/2030:13:55:36 +0000] "GET /a b" 200 -"#;
+    let read = |head: &str| read(&schema, format!("{head} {tail}")).unwrap();
+    assert_eq!(read("::1 - -"), "2030-10-10T13:55:36Z client_ip=::1 path=/a b");
+    assert_eq!(read(r#"::1 - """#), "2030-10-10T13:55:36Z client_ip=::1 path=/a b");
+    assert_eq!(
+        read("a.example:443 ::1 - ann lee"),
+        "2030-10-10T13:55:36Z client_ip=::1 host=a.example path=/a b user=ann lee"
+    );
+}
+
+#[test]
+fn a_forwarded_address_counts_only_behind_a_trusted_proxy() {
+    let line = format!(r#"{COMBINED} "198.51.100.1, 203.0.113.9""#);
+    assert_eq!(read(&schema("client_ip", &[], &[]), &line).unwrap(), "2030-10-10T13:55:36Z client_ip=192.0.2.1");
+    let behind_proxy = schema("client_ip", &[], &["192.0.2.0/24"]);
+    assert_eq!(read(&behind_proxy, &line).unwrap(), "2030-10-10T13:55:36Z client_ip=203.0.113.9");
+}
+
+#[test]
+fn envoys_default_format_is_read_though_it_escapes_nothing() {
+    assert_eq!(
+        read(&schema("route client_ip host user_agent", &[], &["10.0.0.0/8"]), ENVOY).unwrap(),
+        r#"2030-10-10T13:55:36.31Z client_ip=203.0.113.9 host=api.example method=POST path=/login user_agent=a "b" c"#
+    );
+}
+
+#[test]
+fn json_gives_nested_fields_numbers_and_the_first_of_a_list() {
+    let schema = schema("route client_ip api_key status", &[("api_key", "request.headers.X-Api-Key")], &[]);
+    assert_eq!(
+        read(&schema, CADDY).unwrap(),
+        "2030-10-10T13:55:36.5Z api_key=k1 client_ip=192.0.2.1 method=GET path=/a status=200"
+    );
+}
+
+#[test]
+fn json_with_bytes_that_are_not_utf8_is_still_a_request() {
+    let line = b"{\"time\": 1917870936, \"plan\": \"free\", \"agent\": \"\xff\"}";
+    assert_eq!(read(&schema("plan", &[], &[]), line).unwrap(), "2030-10-10T13:55:36Z plan=free");
+}
+
+#[test]
+fn every_spelling_of_a_time_gives_the_same_moment() {
+    let spellings = [
+        "1917870936",
+        "1917870936000",
+        "\"1917870936.000\"",
+        "1917870936000000000",
+        "\"2030-10-10T15:55:36+02:00\"",
+        "\"2030-10-10 13:55:36Z\"",
+        "\"10/Oct/2030:13:55:36 +0000\"",
+    ];
+    for time in spellings {
+        let line = format!(r#"{{"when": {time}, "time": 0.25}}"#);
+        assert_eq!(read(&schema("plan", &[("time", "when")], &[]), line).unwrap(), "2030-10-10T13:55:36Z", "{time}");
+    }
+}
+
+#[test]
+fn a_line_that_cannot_be_read_says_why() {
+    let why = |line: &str| read(&schema("route", &[], &[]), line).unwrap_err();
+    assert_eq!(why("2030/10/10 13:55:36 [error] 7#7: upstream timed out"), Unreadable::UnknownFormat);
+    assert_eq!(why(&CADDY[..50]), Unreadable::UnknownFormat);
+    assert_eq!(why(r#"{"time": "2030-10-10T13:55:36"}"#), Unreadable::NoTime);
+    assert_eq!(why(&COMBINED.replace("POST /login?x=1 HTTP/1.1", r"\x16\x03\x01")), Unreadable::NoRequest);
+    assert_eq!(why(&ENVOY.replace("POST /login HTTP/2", "- - -")), Unreadable::NoRequest);
+}
+
+fn escaped_as_by_nginx(value: &[u8]) -> String {
+    let is_plain = |byte: u8| (b' '..0x7f).contains(&byte) && !b"\"\\".contains(&byte);
+    value
+        .iter()
+        .map(|&byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("\\x{byte:02X}") })
+        .collect()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), cases: 2000, failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn no_damage_to_a_line_makes_the_parser_panic(
+        line in prop::sample::select(vec![COMBINED, ENVOY, CADDY]),
+        edits in prop::collection::vec((any::<prop::sample::Index>(), 0..4usize, prop::sample::select(b"\"\\[]{} -x/:\xff9".to_vec())), 1..6),
+        cut in any::<prop::sample::Index>(),
+    ) {
+        let mut line = line.as_bytes().to_vec();
+        for (at, length, byte) in edits {
+            let at = at.index(line.len());
+            line.splice(at..(at + length).min(line.len()), [byte]);
+        }
+        let schema = schema("route client_ip user user_agent host", &[], &["10.0.0.0/8"]);
+        for line in [&line[..], &line[..cut.index(line.len())]] {
+            if let Ok(request) = Parser::new(&schema).parse(line) {
+                prop_assert!(request.size() <= 3 * line.len() + 32);
+            }
+        }
+    }
+
+    #[test]
+    fn no_user_or_agent_can_pass_for_another_field(
+        user in prop::collection::vec(prop::sample::select(b"a\"\\[] 1\xe9".to_vec()), 0..12),
+        agent in prop::collection::vec(any::<u8>(), 2..24),
+    ) {
+        let user = [b"u", &user[..], b"u"].concat();
+        let (logged_user, logged_agent) = (escaped_as_by_nginx(&user), escaped_as_by_nginx(&agent));
+        let line = format!(r#"192.0.2.1 - {logged_user} [10/Oct/2030:13:55:36 +0000] "GET / HTTP/1.1" 200 1 "-" "{logged_agent}""#);
+        let schema = schema("client_ip user user_agent", &[], &[]);
+        let request = Parser::new(&schema).parse(line.as_bytes()).unwrap();
+        let values: Vec<_> = schema.attributes(&request).map(|(_, value)| value).collect();
+        prop_assert_eq!(values, [b"192.0.2.1", &user[..], &agent[..]]);
+        prop_assert_eq!(request.time.as_second(), 1_917_870_936);
+    }
+}
