@@ -1,0 +1,48 @@
+name: Release
+
+on:
+  push:
+    tags: ["v[0-9]+.[0-9]+.[0-9]+*"]
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    uses: ./.github/workflows/test.yml
+
+  publish:
+    needs: test
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+      packages: write
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: azure/setup-helm@v4
+      - name: Name the release
+        run: |
+          echo "VERSION=${GITHUB_REF_NAME#v}" >>"$GITHUB_ENV"
+          echo "REGISTRY=ghcr.io/${GITHUB_REPOSITORY_OWNER,,}" >>"$GITHUB_ENV"
+      - name: Check that the tag is the version of the binaries and of the chart
+        run: |
+          grep -Fx "version = \"$VERSION\"" Cargo.toml
+          helm show chart charts/weir | grep -Fx "version: $VERSION"
+          helm show chart charts/weir | grep -Fx "appVersion: $VERSION"
+      - name: Sign in
+        env:
+          TOKEN: ${{ github.token }}
+        run: |
+          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
+          helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
+      - name: Publish the image
+        run: |
+          docker build --tag "$REGISTRY/weir:$VERSION" --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
+          docker push "$REGISTRY/weir:$VERSION"
+      - name: Publish the chart, pointed at that image
+        run: |
+          yq --inplace '.image.repository = strenv(REGISTRY) + "/weir"' charts/weir/values.yaml
+          helm package charts/weir
+          helm push "weir-$VERSION.tgz" "oci://$REGISTRY/charts"
