@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 use weir_tests::{Limiter, Redis, manifests};
 
 use crate::Settings;
-use crate::arm::{Arm, Runs, Store};
+use crate::arm::{Arm, Figures, Runs, Store};
 use crate::report::{Line, count, failures, latency, percent};
 use crate::traffic::Traffic;
 use crate::workload::rule;
 
 const PODS: usize = 3;
-const THIRTY_SYNCS: Duration = Duration::from_secs(3);
+const THIRTY_SYNCS: Duration = Duration::from_millis(30 * 50);
 
 pub async fn leased(settings: &Settings) -> Vec<Line> {
     const LIMIT: f64 = 50_000.0;
@@ -46,25 +46,29 @@ pub async fn approximate(settings: &Settings) -> Vec<Line> {
     let [busy, second, third] = arm.addresses[..] else { unreachable!() };
     arm.addresses = [busy; 18].into_iter().chain([second, third]).collect();
 
-    // The bucket starts full. This spends it, so that the refill alone is the limit of the run that counts.
-    arm.run(THIRTY_SYNCS).await;
-    let run = arm.run(THIRTY_SYNCS).await;
-    let admitted = run.allowed / (LIMIT * run.seconds);
+    // The pods register in Redis meanwhile.
+    tokio::time::sleep(Duration::from_secs(1)).await;
 
-    // A check that waited for a frozen Redis would be degraded, or slow.
+    let runs = Runs(vec![arm.run(THIRTY_SYNCS).await, arm.run(THIRTY_SYNCS).await]);
+    let [cold, settled] = &runs.0[..] else { unreachable!() };
+    // The bucket starts full, with a second's worth.
+    let admitted = [cold.allowed / (LIMIT * (1.0 + cold.seconds)), settled.allowed / (LIMIT * settled.seconds)];
+
+    // A check that waited for Redis would now take the whole timeout.
     arm.shards[0].process.freeze();
-    let frozen = arm.run(Duration::from_secs(1)).await;
+    let frozen = arm.run(Duration::from_millis(500)).await;
+    let none_waits = frozen.failed == 0.0 && frozen.p99_micros < 10_000.0;
+    let close = admitted.iter().all(|share| (0.95..=1.05).contains(share)) && runs.total(Figures::failures) == 0.0;
     vec![Line {
         measure: "`accuracy: Approximate`, 3 pods, twice the limit offered for 30 syncs, 90% of it to one pod",
         target: "Within 5% of the limit; no check waits for Redis",
-        met: Some(
-            (0.95..=1.05).contains(&admitted) && run.failures() + frozen.failed == 0.0 && frozen.p99_micros < 10_000.0,
-        ),
+        met: Some(close && none_waits),
         measured: format!(
-            "Admitted {} of the limit{}; p99 {}, and {} with Redis frozen",
-            percent(admitted),
-            failures(&Runs(vec![run.clone()])),
-            latency(run.p99_micros),
+            "Admitted {} of the limit, and {} in the next 30{}; p99 {}, and {} with Redis frozen",
+            percent(admitted[0]),
+            percent(admitted[1]),
+            failures(&runs),
+            latency(settled.p99_micros),
             latency(frozen.p99_micros)
         ),
     }]
