@@ -1,5 +1,6 @@
 //! Every test that crosses processes, in one binary so that it is linked once.
 
+mod admin;
 mod end_to_end;
 mod engine;
 mod exactness;
