@@ -6,5 +6,7 @@ mod engine;
 mod exactness;
 mod gateways;
 mod harness;
+mod middleware;
 mod plane;
 mod serve;
+mod tools;

@@ -37,10 +37,19 @@ pub fn use_binary(name: &str, path: &Path) {
 
 /// Builds one of our binaries with a cargo profile, `dev` or `release`.
 pub fn build(name: &str, profile: &str) -> PathBuf {
+    build_target("--bin", name, profile)
+}
+
+/// A command for one of our crates' examples.
+pub fn example(name: &str) -> Command {
+    Command::new(build_target("--example", name, "dev"))
+}
+
+fn build_target(kind: &str, name: &str, profile: &str) -> PathBuf {
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
     // The whole workspace is selected so that dependencies keep the features they were built with.
     cargo.args(["build", "--quiet", "--workspace", "--message-format=json-render-diagnostics"]);
-    cargo.args(["--bin", name, "--profile", profile]).current_dir(repository("")).stderr(Stdio::inherit());
+    cargo.args([kind, name, "--profile", profile]).current_dir(repository("")).stderr(Stdio::inherit());
     // The cargo that runs us sets these, and build scripts that watch them would run again.
     remove_variables(&mut cargo, &["CARGO_PKG_", "CARGO_MANIFEST_", "OUT_DIR"]);
     output(&mut cargo)

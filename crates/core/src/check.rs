@@ -28,6 +28,8 @@ pub struct Check<'a> {
     pub from_gateway: bool,
     /// The caller wants fresh figures for each rule, so the blocked cache does not answer.
     pub detail: bool,
+    /// Only Concurrency rules apply. A report can then repeat its check's attributes, and charge no cost again.
+    pub slots_only: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -76,6 +78,7 @@ impl<'a> Check<'a> {
             reports_end: true,
             from_gateway: false,
             detail: false,
+            slots_only: false,
         }
     }
 

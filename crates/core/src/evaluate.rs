@@ -156,6 +156,9 @@ impl Planner<'_> {
         part: &Part,
         granted: &[&Arc<Override>],
     ) -> Result<(), CheckError> {
+        if self.check.slots_only && rule.spec().algorithm != Algorithm::Concurrency {
+            return Ok(());
+        }
         let Some(standing) = standing(rule, &part.attributes, granted, self.now) else { return Ok(()) };
         let is_check = part.phase == Phase::Check;
         let limits = if let Effect::Limits(limits) = standing.effect { limits } else { rule.limits() };

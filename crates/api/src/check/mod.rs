@@ -33,6 +33,9 @@ pub struct CheckRequest {
     /// How long the caller will wait. A LeakyBucket denies a check whose turn is later than that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeout_ms: Option<u64>,
+    /// In a report: frees the Concurrency slot, and charges no `costFrom` rule.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub slots_only: bool,
 }
 
 impl CheckRequest {

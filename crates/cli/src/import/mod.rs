@@ -19,7 +19,7 @@ use crate::output::{Output, Report, warn};
 
 /// Turn the short form, or a config of envoyproxy/ratelimit, into manifests
 #[derive(Args)]
-#[command(after_help = "Example:\n  weir import ratelimit-config.yaml > rules.yaml")]
+#[command(after_help = "Example:\n  weir import examples/envoy-ratelimit.yaml > rules.yaml")]
 pub struct Import {
     /// The file to convert
     file: PathBuf,

@@ -1,12 +1,11 @@
 //! What a step's `expect` may say, and what really happened.
 
 use serde::Deserialize;
-use serde::de::value::StrDeserializer;
 use weir_core::{Decision, Mode, Outcome};
 use weir_engine::rule_files::yaml::{Fault, Node, Value};
 
 #[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(field_identifier, rename_all = "snake_case")]
 enum Fact {
     Allowed,
     Passed,
@@ -52,8 +51,8 @@ impl Expectation {
         }
         let read = |(name, node): &(String, Node)| {
             let field = format!("{field}.expect.{name}");
-            let fact = Fact::deserialize(StrDeserializer::<serde::de::value::Error>::new(name));
-            let fact = fact.map_err(|error| faults.push(Fault::new(node.line, &field, error.to_string()))).ok()?;
+            let fact =
+                Node::read_key(name).map_err(|message| faults.push(Fault::new(node.line, &field, message))).ok()?;
             let wanted = match fact {
                 Fact::Warnings | Fact::WouldBlock => list(node.read(&field, faults)?),
                 _ if matches!(node.value, Value::Null) => "null".to_owned(),

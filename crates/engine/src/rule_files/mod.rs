@@ -252,3 +252,6 @@ fn rule_set(objects: &[Placed], policy: &AttributePolicy) -> RuleSet {
     }
     editor.finish()
 }
+
+#[cfg(test)]
+mod tests;

@@ -110,6 +110,7 @@ fn to_check(request: &CheckRequest, phase: Phase) -> Result<Check<'_>, Refusal> 
         keys,
         deadline: request.timeout_ms.map(Duration::from_millis),
         detail: request.detail,
+        slots_only: request.slots_only && phase == Phase::Report,
         ..Check::of_parts(vec![Part { attributes, cost: request.cost.unwrap_or(1), phase }])
     })
 }

@@ -8,6 +8,7 @@ mod latency;
 mod one_change;
 mod scale;
 mod throughput;
+mod tools;
 
 use futures::future::LocalBoxFuture;
 use weir_tests::markdown::{print_header, print_row};
@@ -39,6 +40,9 @@ pub const ROWS: &[Row] = &[
     Row { name: "usage", run: |settings| Box::pin(admin::usage_cost(settings)) },
     Row { name: "billing", run: |settings| Box::pin(admin::billing(settings)) },
     Row { name: "admin", run: |settings| Box::pin(admin::lists(settings)) },
+    Row { name: "replay", run: |settings| Box::pin(async { tools::replay(settings) }) },
+    Row { name: "validate", run: |settings| Box::pin(async { tools::validate(settings) }) },
+    Row { name: "layer", run: |settings| Box::pin(async { tools::layer(settings) }) },
 ];
 
 pub async fn print_table(settings: &Settings, only: &[String]) {

@@ -152,3 +152,6 @@ fn rule(name: String, domain: &str, limit: &Limit, policy: &AttributePolicy) -> 
     };
     Rule::new(name, spec, policy).map(Some).map_err(problems)
 }
+
+#[cfg(test)]
+mod tests;

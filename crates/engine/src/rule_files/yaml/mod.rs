@@ -4,7 +4,6 @@ mod parse;
 mod read;
 
 pub use parse::{MAX_BYTES, decode, parse, read_bytes};
-pub use read::nearest;
 
 /// Something wrong in a file.
 #[derive(Clone, Debug, PartialEq, Eq)]

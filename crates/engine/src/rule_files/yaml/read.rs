@@ -40,6 +40,11 @@ impl Node {
         None
     }
 
+    /// Reads a map's key as one of a set of fields, or says which was probably meant.
+    pub fn read_key<T: DeserializeOwned>(key: &str) -> Result<T, String> {
+        T::deserialize(StrDeserializer::<Error>::new(key)).map_err(|error| error.message)
+    }
+
     /// Takes the cause of an error away, and describes it unless that was done before.
     fn patch(&mut self, error: Error, field: &str) -> Option<Fault> {
         match (error.kind, &mut self.value) {
@@ -84,7 +89,7 @@ fn join(field: &str, key: &str) -> String {
 }
 
 /// The choice that `typed` is most likely a slip for.
-pub fn nearest<'a>(typed: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+fn nearest<'a>(typed: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let fold = |text: &str| format!("{text:.64}").to_lowercase().replace(['_', '-', ' '], "");
     let typed = fold(typed);
     let scored = choices.into_iter().map(|choice| (strsim::damerau_levenshtein(&typed, &fold(choice)), choice));
