@@ -29,6 +29,7 @@ create table usage (
     primary key (grain, start, customer, domain, rule)
 ) with (fillfactor = 80);
 create index usage_customer on usage (customer, grain, start);
+create index usage_rule on usage (rule, grain, start);
 
 -- Numbers of checks, for charts and rankings. In a ranking, the name '' sums all that are past the cap.
 create table tallies (

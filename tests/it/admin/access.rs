@@ -1,8 +1,10 @@
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::json;
 use weir_api::admin::routes::{self, Route};
 use weir_api::admin::{AdminClient, AuditQuery, CSRF_HEADER, NewToken, Role};
+use weir_tests::installation::{Flags, Installation};
 use weir_tests::limiter::Answer;
-use weir_tests::{Control, eventually, free_port};
+use weir_tests::{Control, eventually, free_port, http};
 
 use super::{assert_refused, grant, start};
 
@@ -92,6 +94,33 @@ async fn a_session_needs_its_csrf_token_to_change_anything_and_ends_with_its_tok
             .await;
     eventually("the old first token is revoked", async || weir.admin.session().await.is_err()).await;
     assert_eq!(AdminClient::new(&replaced.url, &replaced.token).unwrap().session().await.unwrap().role, Role::Admin);
+}
+
+// The browser tests sign in through a real provider.
+#[tokio::test]
+async fn single_sign_on_opens_no_session_for_a_broken_provider_or_an_attempt_that_this_browser_did_not_begin() {
+    let issuer = format!("http://127.0.0.1:{}", http::demo_api().await);
+    let control =
+        [("--oidc-issuer", &*issuer), ("--oidc-client-id", "weir"), ("--public-url", "https://weir.example.com")];
+    let weir = Installation::start(json!({}), 0, Flags { control: &control, ..Flags::default() }).await;
+    let attempt = json!({"state": "mine", "nonce": "n", "verifier": "v", "next": "/"}).to_string();
+    let cookie = format!("weir_sign_in={}", BASE64_URL_SAFE_NO_PAD.encode(attempt));
+
+    for (path, cause) in [
+        ("login", "provider"),
+        ("callback?code=c&state=theirs", "expired"),
+        ("callback?code=c", "expired"),
+        ("callback?error=access_denied&state=mine", "denied"),
+        ("callback?code=c&state=mine", "provider"),
+    ] {
+        let answer =
+            Answer::to(http::client().get(format!("{}/auth/{path}", weir.control.url)).header("cookie", &cookie)).await;
+        assert_eq!(
+            [answer.header("location"), answer.header("set-cookie")],
+            [Some(&*format!("/?signInError={cause}")), None]
+        );
+    }
+    assert_eq!(weir.admin.session().await.unwrap().role, Role::Admin);
 }
 
 #[tokio::test]

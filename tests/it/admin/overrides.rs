@@ -21,7 +21,7 @@ async fn support_is_capped_however_it_asks_and_an_admin_is_not() {
         (json!({"attribute": "plan"}), "many customers"),
         (limit("plan-free", 51, None), "more than 10 times"),
         (limit("plan-free", 5, Some(51)), "more than 10 times"),
-        (limit("plan-free", 0, None), "less than 1/10"),
+        (limit("plan-free", 0, None), "block"),
         (limit("coming-soon", 1_000_000, None), "does not exist"),
     ] {
         let spec = grant("acme", changes);

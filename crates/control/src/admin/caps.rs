@@ -65,7 +65,7 @@ impl Admin {
 
 /// Making or ending an exemption, a block or a permanent override needs an admin.
 pub fn may_touch(asker: &Asker, spec: &OverrideSpec) -> Result<()> {
-    if asker.role < Role::Admin && (spec.action.is_some() || spec.permanent == Some(true)) {
+    if asker.role < Role::Admin && (spec.action.is_some() || spec.limit == Some(0) || spec.permanent == Some(true)) {
         return Err(Error::forbidden(
             "Only an admin may make or change an exemption, a block or a permanent override.",
         ));

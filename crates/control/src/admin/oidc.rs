@@ -147,12 +147,11 @@ impl Oidc {
             |names: &[String]| names.iter().any(|name| !name.is_empty() && groups.iter().any(|group| group == name));
         roles.into_iter().find(|(_, names)| granted(names)).map(|(role, _)| role)
     }
+}
 
-    /// A page of this site, whatever `next` says.
-    fn page(&self, next: &str) -> String {
-        let own = self.public_url.join(next).ok().filter(|url| url.origin() == self.public_url.origin());
-        own.unwrap_or_else(|| self.public_url.clone()).into()
-    }
+/// A page of this site, whatever `next` says.
+fn page(site: &Url, next: &str) -> String {
+    site.join(next).ok().filter(|url| url.as_str().starts_with(site.as_str())).unwrap_or_else(|| site.clone()).into()
 }
 
 #[derive(Deserialize)]
@@ -197,7 +196,7 @@ pub async fn callback(State(admin): State<Admin>, headers: HeaderMap, Query(call
         .filter(|attempt| callback.state.as_ref() == Some(attempt.state.secret()));
     let Some(attempt) = attempt else { return failed("expired") };
     let Some(code) = callback.code else { return failed("denied") };
-    let page = oidc.page(&attempt.next);
+    let page = page(&oidc.public_url, &attempt.next);
     let (name, role) = match oidc.finish(code, attempt).await {
         Ok((name, Some(role))) => (name, role.as_str().to_owned()),
         Ok((name, None)) => {
@@ -212,5 +211,20 @@ pub async fn callback(State(admin): State<Admin>, headers: HeaderMap, Query(call
             (AppendHeaders([session, spent]), Redirect::to(&page)).into_response()
         }
         Err(error) => error.into_response(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sign_in_returns_to_no_other_site() {
+        let site = Url::parse("https://weir.example/").unwrap();
+
+        assert_eq!(page(&site, "/customer?value=acme"), "https://weir.example/customer?value=acme");
+        for next in ["//other.example", r"/\other.example", "https://weir.example.other.example/", "javascript:x", ""] {
+            assert_eq!(page(&site, next), "https://weir.example/", "{next}");
+        }
     }
 }

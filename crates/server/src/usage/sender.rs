@@ -103,3 +103,37 @@ fn next_boundary(now: Timestamp, interval: Duration) -> Timestamp {
     let after = |step: i64| (now / step + 1) * step;
     Timestamp::from_millisecond(after(step).min(after(60_000))).unwrap_or(Timestamp::MAX)
 }
+
+#[cfg(test)]
+mod tests {
+    use weir_core::{AttributePolicy, Attributes, Check, Decision};
+
+    use super::*;
+
+    #[test]
+    fn an_interval_ends_on_the_clock_and_at_the_minute_at_the_latest() {
+        let end =
+            |second, interval| next_boundary(Timestamp::constant(second, 0), Duration::from_secs(interval)).as_second();
+
+        assert_eq!([end(3, 5), end(5, 5), end(57, 7), end(0, 3600)], [5, 10, 60, 60]);
+    }
+
+    #[tokio::test]
+    async fn what_a_full_outbox_has_no_room_for_is_counted() {
+        let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let bus = Bus::connect(&format!("nats://{}", silent.local_addr().unwrap()), None).await.unwrap();
+        let usage = Arc::new(Usage::new(AttributePolicy::default(), Vec::new()));
+        let recorder = usage.add_thread();
+        let mut post = Post { usage, outbox: bus.usage_outbox("pod".into()), dropped: 0 };
+        while !post.outbox.is_full() {
+            post.outbox.push(Timestamp::UNIX_EPOCH, &[Entry::OverrideUsed("x".repeat(500_000))]).unwrap();
+        }
+
+        for _ in 0..3 {
+            recorder.record(&Check::new(Attributes::default()), &Decision::default(), Duration::ZERO);
+            post.collect(Timestamp::UNIX_EPOCH, false).await;
+        }
+
+        assert_eq!(post.dropped, 3);
+    }
+}

@@ -90,6 +90,7 @@ fn requests() -> Vec<(&'static Route, Value)> {
         requests.push((&routes::LIST_OVERRIDES, json!({"state": state})));
     }
     for period in ["hour", "day", "month"] {
+        requests.push((&routes::LIST_USAGE, json!({"period": period, "from": month_ago, "rule": "rare"})));
         requests.push((&routes::LIST_USAGE, json!({"period": period, "from": month_ago})));
         requests.push((&routes::LIST_USAGE, json!({"period": period, "from": month_ago, "customer": who})));
     }

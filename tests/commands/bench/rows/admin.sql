@@ -11,9 +11,19 @@ from (values ('minute', 60), ('hour', 720), ('day', 30), ('month', 2)) kept (gra
 
 insert into customers select name, plan, plan = 'pro', now() from people;
 
+-- Eight million rows load several times as fast with no log, and with the indexes made afterwards.
+create temporary table indexes as select indexdef from pg_indexes where tablename = 'usage';
+alter table usage set unlogged, drop constraint usage_pkey;
+drop index usage_customer, usage_rule;
+
 insert into usage
 select grain, start, name, 'default', 'plan-' || plan, 1000, n % 7, 1000, n % 7, 0
 from (select * from periods order by grain, start) ordered, people;
+
+insert into usage select grain, start, 'customer-00001', 'default', 'rare', 1, 0, 1, 0, 0 from periods where ago = 0;
+
+set maintenance_work_mem = '512MB';
+do $$ begin execute (select string_agg(indexdef, ';') from indexes); end $$;
 
 insert into tallies
 select facet, grain, start, case when rule = '' then '' else 'default' end, rule,
