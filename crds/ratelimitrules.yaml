@@ -62,6 +62,34 @@ spec:
                 - Leased
                 - Approximate
                 type: string
+              adaptive:
+                description: >-
+                  Shrinks the limit while a Prometheus query is above a target, and then restores
+                  it.
+                properties:
+                  minPercent:
+                    description: The least share of the limit that is left, from 1 to 100. 10 by default.
+                    format: int64
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                  query:
+                    description: >-
+                      PromQL whose value rises with load, such as a latency. Of several series, the
+                      highest counts.
+                    maxLength: 2048
+                    minLength: 1
+                    type: string
+                  target:
+                    description: The highest healthy value of the query. Above 0.
+                    exclusiveMinimum: true
+                    format: double
+                    minimum: 0
+                    type: number
+                required:
+                - query
+                - target
+                type: object
               algorithm:
                 description: How requests are counted.
                 enum:
@@ -266,6 +294,9 @@ spec:
             - fieldPath: .expiresAt
               message: is not after startsAt; move one of them
               rule: "!(has(self.startsAt) && self.startsAt.matches('^2[0-9-]{9}T[0-9]{2}:[0-9]{2}:[0-5][0-9](Z|[+-][01][0-9]:[0-5][0-9])$') && has(self.expiresAt) && self.expiresAt.matches('^2[0-9-]{9}T[0-9]{2}:[0-9]{2}:[0-5][0-9](Z|[+-][01][0-9]:[0-5][0-9])$')) || timestamp(self.startsAt) < timestamp(self.expiresAt)"
+            - fieldPath: .adaptive
+              message: does not apply to a calendar quota; put it on a rule with a short window
+              rule: "!has(self.adaptive) || !has(self.calendar)"
             - fieldPath: .key
               message: use [global] alone, or remove it
               rule: size(self.key) < 2 || !('global' in self.key)

@@ -15,6 +15,7 @@ use crate::{Bus, Error, Head, Result, Revision};
 const QUIET: Duration = Duration::from_secs(1);
 
 /// A complete rule set, and the ids of the entries in it that this limiter could not use.
+#[derive(Clone)]
 pub(crate) struct Applied {
     pub set: RuleSet,
     pub revision: Revision,

@@ -75,7 +75,8 @@ impl Drop for Membership {
 type Enforced = Option<(Revision, Vec<String>)>;
 
 impl Bus {
-    /// Hands each complete rule set to `enforce`, and reports its revision once `enforce` has returned.
+    /// Hands each complete rule set to `enforce`, and reports its revision once `enforce` has returned. The same
+    /// revision comes again when the factors of adaptive rules change.
     ///
     /// A limiter sends no heartbeat before its first set, so that starting one makes no rule unready.
     pub fn join(
@@ -86,10 +87,24 @@ impl Bus {
         redis_up: impl Fn() -> Option<bool> + Send + 'static,
     ) -> Membership {
         let (report, enforced) = watch::channel(None);
-        let following = tokio::spawn(follow(self.clone(), policy, move |Applied { set, revision, refused }| {
-            enforce(set, &revision);
-            report.send_replace(Some((revision, refused)));
-        }));
+        let (apply, mut applied) = watch::channel(None);
+        let reading = follow(self.clone(), policy, move |next| drop(apply.send_replace(Some(next))));
+        let mut factors = self.factors();
+        let enforcing = async move {
+            loop {
+                let is_new_revision = tokio::select! {
+                    Ok(()) = applied.changed() => true,
+                    Ok(()) = factors.changed() => false,
+                    else => return,
+                };
+                let Some(Applied { set, revision, refused }) = applied.borrow().clone() else { continue };
+                enforce(set.with_factors(factors.borrow().clone()), &revision);
+                if is_new_revision {
+                    report.send_replace(Some((revision, refused)));
+                }
+            }
+        };
+        let following = tokio::spawn(async { tokio::join!(reading, enforcing).0 });
         let (leave, left) = oneshot::channel();
         let bus = self.clone();
         let beating = tokio::spawn(async move {

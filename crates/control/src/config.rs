@@ -33,4 +33,7 @@ pub struct Config {
 
     #[command(flatten)]
     pub admin: crate::admin::AdminConfig,
+
+    #[command(flatten)]
+    pub adaptive: crate::adaptive::AdaptiveConfig,
 }

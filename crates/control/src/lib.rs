@@ -1,5 +1,6 @@
 //! Publishes Weir's rules, and serves its admin API and UI.
 
+mod adaptive;
 mod admin;
 mod chores;
 mod config;
@@ -36,7 +37,10 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
     let mut tasks = JoinSet::new();
     tasks.spawn(chores::keep_house(store.clone(), bus.clone(), metrics.clone()));
     tasks.spawn(chores::record_heartbeats(store.clone(), bus.clone()));
-    tasks.spawn(publisher::run(store.clone(), bus.clone(), config.nats_replicas.into(), metrics));
+    tasks.spawn(publisher::run(store.clone(), bus.clone(), config.nats_replicas.into(), metrics.clone()));
+    let policy = config.settings.policy();
+    let adapter = adaptive::Adapter::new(&config.adaptive, store.clone(), bus.clone(), policy, &mut registry)?;
+    tasks.spawn(adapter.run(move || metrics.publisher.get() == 1));
 
     let admin = admin::Admin::new(store.clone(), bus, config.admin, config.settings.policy())?;
     tasks.spawn(admin.clone().keep_house());

@@ -132,6 +132,16 @@ impl Override {
     }
 }
 
+impl Effect {
+    /// With an adaptive rule's factor, which cuts an override's limit in the same proportion as the rule's own.
+    pub fn scaled(self, factor: f64) -> Self {
+        match self {
+            Self::Limits(limits) if factor < 1.0 => Self::Limits(limits.scaled(factor)),
+            other => other,
+        }
+    }
+}
+
 impl Limits {
     /// Rounds down, but never to nothing.
     pub fn scaled(self, factor: f64) -> Self {

@@ -24,6 +24,7 @@ pub(crate) struct Standing<'a> {
 
 /// `None` while the rule is disabled.
 pub(crate) fn standing<'a>(
+    set: &RuleSet,
     rule: &'a Rule,
     attributes: &Attributes,
     granted: &[&'a Arc<Override>],
@@ -46,6 +47,7 @@ pub(crate) fn standing<'a>(
     let winning_override =
         winner(granted, rule).filter(|winner| missing_key.is_none() || winner.spec().action.is_some());
     let effect = winning_override.map_or(Effect::Limits(rule.limits()), |winner| winner.effect_on(rule));
+    let effect = effect.scaled(set.factor(rule, now));
     Some(Standing { mode, effect, winning_override, key: rule.seed.key(&values), missing_key })
 }
 
@@ -63,7 +65,7 @@ impl RuleSet {
     /// all or nothing.
     pub fn plan(&self, check: &Check, now: Timestamp) -> Result<Decision, CheckError> {
         check.check_bounds()?;
-        let mut planner = Planner { check, now, decision: Decision::default() };
+        let mut planner = Planner { set: self, check, now, decision: Decision::default() };
         let domains = self.named_domains(&check.domains, !check.from_gateway, &mut planner.decision.unknown_domain)?;
         for (index, part) in check.parts.iter().enumerate() {
             if check.keys.is_empty() {
@@ -100,6 +102,7 @@ impl RuleSet {
 }
 
 struct Planner<'a> {
+    set: &'a RuleSet,
     check: &'a Check<'a>,
     now: Timestamp,
     decision: Decision,
@@ -159,7 +162,7 @@ impl Planner<'_> {
         if self.check.slots_only && rule.spec().algorithm != Algorithm::Concurrency {
             return Ok(());
         }
-        let Some(standing) = standing(rule, &part.attributes, granted, self.now) else { return Ok(()) };
+        let Some(standing) = standing(self.set, rule, &part.attributes, granted, self.now) else { return Ok(()) };
         let is_check = part.phase == Phase::Check;
         let limits = if let Effect::Limits(limits) = standing.effect { limits } else { rule.limits() };
         let quota = rule.quota(limits, &part.attributes, self.now);

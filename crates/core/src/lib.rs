@@ -32,6 +32,6 @@ pub use key::{CounterKey, TAGS};
 pub use problems::{Problem, Problems, parse_duration};
 pub use route::RoutePattern;
 pub use rule::{GLOBAL, Limits, Rule};
-pub use rule_set::{Applies, Explanation, Finding, RuleSet, RuleSetEditor};
+pub use rule_set::{Applies, Explanation, Factor, Factors, Finding, RuleSet, RuleSetEditor};
 pub use secret::{AttributePolicy, Digest};
 pub use spec::*;

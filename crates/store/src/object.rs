@@ -194,6 +194,13 @@ impl Draft {
 }
 
 impl Store {
+    /// The oldest of the published rules that have `adaptive`.
+    pub async fn adaptive_rules(&self, most: i64) -> Result<Vec<Object>> {
+        let query = "select * from objects where kind = 'rule' and published and not expired and spec ? 'adaptive'
+                     order by created_at, id limit $1";
+        Ok(sqlx::query_as(query).bind(most).fetch_all(&self.pool).await?)
+    }
+
     pub async fn object(&self, id: &str) -> Result<Option<Object>> {
         Ok(sqlx::query_as("select * from objects where id = $1").bind(id).fetch_optional(&self.pool).await?)
     }

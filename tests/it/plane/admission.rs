@@ -34,6 +34,7 @@ fn rule_fields() -> Value {
         "resetDayFrom": ["day"],
         "costs": [{}, {"POST /a": 0, "/b/*": 1_000_000_000_000_000_i64}],
         "costFrom": ["tokens"],
+        "adaptive": [{"query": "up", "target": 1e-7}, {"query": "up", "target": 5, "minPercent": 100}],
         "enforcePercent": [0, 100],
         "accuracy": ["Exact", "Leased", "Approximate"],
         "startsAt": ["2030-06-01T23:00:00Z", "2030-06-02T08:00:00+10:00", "2030-06-01 00:00Z", "0000-01-01T00:00:00Z"],

@@ -1,5 +1,6 @@
 //! The operator, the store and the publisher, against a real API server, Postgres and NATS.
 
+mod adaptive;
 mod admission;
 mod distribution;
 mod overrides;

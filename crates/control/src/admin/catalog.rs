@@ -107,7 +107,7 @@ impl Admin {
             if catalog.position.as_ref() != Some(&changes.position) {
                 *catalog = tokio::task::block_in_place(|| catalog.clone().apply(changes, &admin.policy));
             }
-            Ok(catalog.clone())
+            Ok(Catalog { set: catalog.set.clone().with_factors(admin.factors.borrow().clone()), ..catalog.clone() })
         }));
         refresh
             .await

@@ -17,7 +17,8 @@ pub async fn explain(State(admin): State<Admin>, Body(request): Body<ExplainRequ
     }
     let (domains, at) =
         (request.domain.as_deref().unwrap_or(DEFAULT_DOMAIN), request.at.unwrap_or_else(Timestamp::now));
-    let explained = admin.catalog().await?.set.explain(domains, &unseal(&request.attributes), at);
+    let set = admin.catalog().await?.set;
+    let explained = set.explain(domains, &unseal(&request.attributes), at);
     let explained =
         explained.map_err(|_| Error::field("domain", "no rule has this domain; name one that has rules"))?;
     let present = |weir_core::Explanation { rule, result }| ExplainedRule {
@@ -26,7 +27,10 @@ pub async fn explain(State(admin): State<Admin>, Body(request): Body<ExplainRequ
         summary: rule.describe(),
         mode: result.as_ref().map_or(rule.mode_at(at), |applies| applies.mode),
         applies: result.is_ok(),
-        limit: result.as_ref().ok().map(|applies| limit_under(&rule, applies.winning_override.as_deref())),
+        limit: result
+            .as_ref()
+            .ok()
+            .map(|applies| limit_under(&rule, applies.winning_override.as_deref(), set.factor(&rule, at))),
         reason: match result.map(|applies| applies.missing_key) {
             Ok(None) => "the request matches it".to_owned(),
             Ok(Some(absent)) => {
@@ -44,15 +48,16 @@ pub async fn explain(State(admin): State<Admin>, Body(request): Body<ExplainRequ
 pub fn standing(set: &RuleSet, counter: &Counter, at: Timestamp) -> Option<(Mode, LimitInForce)> {
     let rule = set.rule(&counter.domain, &counter.rule)?;
     let outcome = set.plan(&counter.look(rule), at).ok()?.outcomes.pop()?;
-    Some((outcome.mode, limit_under(rule, outcome.winning_override.as_deref())))
+    Some((outcome.mode, limit_under(rule, outcome.winning_override.as_deref(), set.factor(rule, at))))
 }
 
-pub fn limit_under(rule: &Rule, winner: Option<&Override>) -> LimitInForce {
-    let (limit, text) = match winner.map_or(Effect::Limits(rule.limits()), |winner| winner.effect_on(rule)) {
-        Effect::Limits(limits) => (Some(limits.limit), rule.describe_limits(limits)),
-        Effect::Exempt => (None, "No limit".to_owned()),
-        Effect::Block => (Some(0), "Blocked".to_owned()),
-    };
+pub fn limit_under(rule: &Rule, winner: Option<&Override>, factor: f64) -> LimitInForce {
+    let (limit, text) =
+        match winner.map_or(Effect::Limits(rule.limits()), |winner| winner.effect_on(rule)).scaled(factor) {
+            Effect::Limits(limits) => (Some(limits.limit), rule.describe_limits(limits)),
+            Effect::Exempt => (None, "No limit".to_owned()),
+            Effect::Block => (Some(0), "Blocked".to_owned()),
+        };
     let own = format!("{} from rule {}", rule.describe_limits(rule.limits()), rule.name());
     let origin = match winner.map(Override::spec) {
         None => own,
@@ -65,10 +70,19 @@ pub fn limit_under(rule: &Rule, winner: Option<&Override>) -> LimitInForce {
         base_limit: rule.limits().limit,
         per: calendar.or_else(|| rule.spec().window.clone()).unwrap_or_default(),
         text,
-        origin,
+        origin: origin + &cut(factor),
         override_id: winner.map(|winner| winner.meta().id.clone()),
         override_reason: winner.map(|winner| winner.spec().reason.clone()),
         override_expires_at: winner.and_then(|winner| winner.spec().expires_at),
+    }
+}
+
+/// The end of a sentence about a limit: empty unless an adaptive rule is being cut.
+pub fn cut(factor: f64) -> String {
+    if factor < 1.0 {
+        format!(", cut to {:.0}% for now to protect the backend", (factor * 100.0).floor())
+    } else {
+        String::new()
     }
 }
 

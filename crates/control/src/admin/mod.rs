@@ -48,6 +48,7 @@ pub struct Shared {
     store: Store,
     bus: Bus,
     config: AdminConfig,
+    factors: tokio::sync::watch::Receiver<weir_core::Factors>,
     policy: AttributePolicy,
     oidc: Option<oidc::Oidc>,
     catalog: tokio::sync::Mutex<catalog::Catalog>,
@@ -65,7 +66,15 @@ impl Admin {
     pub fn new(store: Store, bus: Bus, config: AdminConfig, policy: AttributePolicy) -> anyhow::Result<Self> {
         config.check()?;
         let oidc = oidc::Oidc::new(&config)?;
-        Ok(Self(Arc::new(Shared { store, bus, config, policy, oidc, catalog: Default::default() })))
+        Ok(Self(Arc::new(Shared {
+            factors: bus.factors(),
+            store,
+            bus,
+            config,
+            policy,
+            oidc,
+            catalog: Default::default(),
+        })))
     }
 
     fn first_token_hash(&self) -> Option<[u8; 32]> {

@@ -132,7 +132,7 @@ async fn summarise(admin: &Admin, rules: &[&StoredRule], periods: &Periods) -> R
         summaries.push(RuleSummary {
             domain: object.domain.clone(),
             name: object.name.clone(),
-            summary: rule.describe(),
+            summary: rule.describe() + &super::explain::cut(admin.factors.borrow().of(rule, now)),
             spec: rule.spec().clone(),
             mode: rule.mode_at(now),
             shadow,

@@ -10,8 +10,8 @@ use crate::condition::Condition;
 use crate::key::KeySeed;
 use crate::route::RoutePattern;
 use crate::{
-    Accuracy, Algorithm, AttributePolicy, Calendar, MAX_AMOUNT, MAX_ITEMS, MAX_SET_LIMIT, MAX_VALUES, MatchExpression,
-    Operator, Problems, RuleSpec, parse_duration,
+    Accuracy, Adaptive, Algorithm, AttributePolicy, Calendar, MAX_AMOUNT, MAX_ITEMS, MAX_SET_LIMIT, MAX_VALUES,
+    MatchExpression, Operator, Problems, RuleSpec, parse_duration,
 };
 
 const MAX_WINDOW: Duration = Duration::from_secs(400 * 24 * 3600);
@@ -30,6 +30,7 @@ impl Rule {
         check_key(&spec, &mut problems);
         check_amounts(&spec, &mut problems);
         check_fields_belong(&spec, &mut problems);
+        check_adaptive(&spec, &mut problems);
         let conditions = conditions(&mut spec, policy, &mut problems);
         let costs = costs(&spec, &mut problems);
         let window = window(&spec, &mut problems).unwrap_or_default();
@@ -105,6 +106,22 @@ fn check_fields_belong(spec: &RuleSpec, problems: &mut Problems) {
     }
     if spec.cost_from.is_some() && !spec.costs.is_empty() {
         problems.add("spec.costs", "conflicts with costFrom; keep one of them");
+    }
+}
+
+fn check_adaptive(spec: &RuleSpec, problems: &mut Problems) {
+    let Some(Adaptive { query, target, min_percent }) = &spec.adaptive else { return };
+    problems.text("spec.adaptive.query", query);
+    if query.trim().is_empty() {
+        problems.add("spec.adaptive.query", "is empty; give PromQL whose value rises with load, such as a latency");
+    }
+    if !(*target > 0.0 && target.is_finite()) {
+        problems.add("spec.adaptive.target", format!("{target} is not above 0; give the highest healthy value"));
+    }
+    min_percent.iter().for_each(|&percent| problems.range("spec.adaptive.minPercent", percent, 1..=100));
+    // A cut would lock out whoever had used that share of a quota, however little they send now.
+    if spec.calendar.is_some() {
+        problems.add("spec.adaptive", "does not apply to a calendar quota; put it on a rule with a short window");
     }
 }
 

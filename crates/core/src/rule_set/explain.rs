@@ -42,7 +42,8 @@ impl RuleSet {
             let granted = domain.granted(attributes, now);
             explanations.extend(domain.rules.values().map(|rule| {
                 let result = check_conditions(rule, attributes).and_then(|()| {
-                    let standing = standing(rule, attributes, &granted, now).ok_or_else(|| why_disabled(rule, now))?;
+                    let standing =
+                        standing(self, rule, attributes, &granted, now).ok_or_else(|| why_disabled(rule, now))?;
                     applies(rule, standing, &granted)
                 });
                 Explanation { rule: rule.clone(), result }

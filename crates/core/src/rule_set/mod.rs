@@ -1,6 +1,7 @@
 //! All rules and overrides in force: an immutable value, which an edit copies only in part.
 
 mod explain;
+mod factors;
 mod findings;
 mod index;
 
@@ -8,6 +9,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 pub use explain::{Applies, Explanation};
+pub use factors::{Factor, Factors};
 pub use findings::Finding;
 use index::Index;
 use jiff::Timestamp;
@@ -21,6 +23,7 @@ type Map<K, V> = imbl::GenericHashMap<K, V, foldhash::fast::RandomState, imbl::s
 pub struct RuleSet {
     domains: Map<String, Arc<Domain>>,
     overrides: Map<String, Arc<Override>>,
+    factors: Factors,
 }
 
 #[derive(Clone, Default)]

@@ -5,7 +5,9 @@ mod rule;
 mod text;
 
 pub use customer_override::{OverrideAction, OverrideSpec};
-pub use rule::{Accuracy, Algorithm, Calendar, FailMode, MatchExpression, Mode, OnMissingKey, Operator, RuleSpec};
+pub use rule::{
+    Accuracy, Adaptive, Algorithm, Calendar, FailMode, MatchExpression, Mode, OnMissingKey, Operator, RuleSpec,
+};
 
 pub const API_GROUP: &str = "weir.dev";
 pub const API_VERSION: &str = "weir.dev/v1alpha1";

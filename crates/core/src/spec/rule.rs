@@ -78,6 +78,9 @@ pub struct RuleSpec {
     /// and failMode is not Closed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub overridable: Option<bool>,
+    /// Shrinks the limit while a Prometheus query is above a target, and then restores it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adaptive: Option<Adaptive>,
 }
 
 impl RuleSpec {
@@ -107,7 +110,28 @@ impl RuleSpec {
             starts_at: None,
             expires_at: None,
             overridable: None,
+            adaptive: None,
         }
+    }
+}
+
+/// What makes a limit follow the health of the backend that it protects.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Adaptive {
+    /// PromQL whose value rises with load, such as a latency. Of several series, the highest counts.
+    pub query: String,
+    /// The highest healthy value of the query. Above 0.
+    pub target: f64,
+    /// The least share of the limit that is left, from 1 to 100. 10 by default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min_percent: Option<i64>,
+}
+
+impl Adaptive {
+    /// The least factor.
+    pub fn floor(&self) -> f64 {
+        self.min_percent.unwrap_or(10) as f64 / 100.0
     }
 }
 

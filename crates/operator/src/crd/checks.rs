@@ -38,6 +38,15 @@ pub fn rule(schema: Value) -> Value {
     );
     *spec.at("matchExpressions/items") = expression.0;
 
+    spec.set("adaptive/properties/query", json!({"minLength": 1, "maxLength": MAX_TEXT_BYTES}));
+    spec.set("adaptive/properties/target", json!({"minimum": 0, "exclusiveMinimum": true}));
+    spec.set("adaptive/properties/minPercent", json!({"minimum": 1, "maximum": 100}));
+    spec.check(
+        "adaptive",
+        "!has(self.adaptive) || !has(self.calendar)",
+        "does not apply to a calendar quota; put it on a rule with a short window",
+    );
+
     let has_costs = "(has(self.costs) && size(self.costs) > 0)";
     spec.check("key", "size(self.key) < 2 || !('global' in self.key)", "use [global] alone, or remove it");
     spec.check("window", "has(self.window) || has(self.calendar)", "is missing; give a duration, like \"1m\"");

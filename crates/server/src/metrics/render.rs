@@ -133,6 +133,11 @@ impl Page<'_> {
         ] {
             self.family(name, help, MetricType::Gauge)?.0.encode_gauge(&value)?;
         }
+        let mut family = self.family("adaptive_factor", "The share of its limit that a rule has", MetricType::Gauge)?;
+        for rule in rules.rules().filter(|rule| rule.spec().adaptive.is_some()) {
+            let labels = [("domain", rule.domain()), ("rule", rule.name())];
+            family.0.encode_family(&labels)?.encode_gauge(&rules.factor(rule, jiff::Timestamp::now()))?;
+        }
         let mut family = self.family("connections", "Open connections", MetricType::Gauge)?;
         for port in [Port::Http, Port::Grpc] {
             family.gauge(("port", port.name()), shared.metrics.connections[port as usize].load(Ordering::Relaxed))?;
