@@ -19,10 +19,9 @@ impl Plane {
     pub async fn around(kubernetes: Kubernetes, operator_flags: &[&str], control_flags: &[&str]) -> Self {
         let (postgres, nats, ()) = tokio::join!(Postgres::start(), Nats::start(), kubernetes.install_crds());
         let (postgres_url, nats_url) = (postgres.url(), nats.url());
-        let (operator, control) = tokio::join!(
-            Operator::with_flags(&kubernetes.kubeconfig, &postgres_url, operator_flags),
-            Control::with_flags(&postgres_url, &nats_url, control_flags),
-        );
+        // In turn: building the second binary blocks, and would use up the first one's deadline.
+        let control = Control::with_flags(&postgres_url, &nats_url, control_flags).await;
+        let operator = Operator::with_flags(&kubernetes.kubeconfig, &postgres_url, operator_flags).await;
         Self { operator, control, nats, postgres, kubernetes }
     }
 }
