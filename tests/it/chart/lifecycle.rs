@@ -58,7 +58,8 @@ fn the_restricted_profile_admits_every_pod(kubernetes: &Kubernetes) {
         let pods = json!({"apiVersion": "v1", "kind": "List", "items": pods}).to_string();
         kubernetes.try_kubectl(&["create", "--namespace=weir", "--dry-run=server", "--filename=-"], &pods)
     };
-    let mut pods: Vec<_> = [render(&[]), render(&[PRODUCTION]), render(&[REGION])].concat().iter().filter_map(pod).collect();
+    let mut pods: Vec<_> =
+        [render(&[]), render(&[PRODUCTION]), render(&[REGION])].concat().iter().filter_map(pod).collect();
     assert_eq!(admit(&pods).unwrap().lines().count(), 8 + 5 + 4);
 
     pods[0]["spec"]["securityContext"] = json!({});
@@ -69,10 +70,12 @@ fn the_service_accounts_may_do_only_their_jobs(kubernetes: &Kubernetes) {
     let rights = |account: &str, namespace: &str| -> BTreeSet<String> {
         let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectRulesReview", "spec": {"namespace": namespace}});
         let user = format!("--as=system:serviceaccount:weir:{account}");
-        let answer = kubernetes.try_kubectl(&["create", &user, "-o=json", "--validate=false", "-f=-"], &review.to_string());
+        let answer =
+            kubernetes.try_kubectl(&["create", &user, "-o=json", "--validate=false", "-f=-"], &review.to_string());
         let answer: Value = serde_json::from_str(&answer.unwrap()).unwrap();
         let words = |rule: &Value, field| list(&rule[field]).iter().map(text).collect::<Vec<_>>().join(",");
-        let describe = |rule| ["verbs", "resources", "resourceNames"].map(|field| words(rule, field)).join(" ").trim().to_owned();
+        let describe =
+            |rule| ["verbs", "resources", "resourceNames"].map(|field| words(rule, field)).join(" ").trim().to_owned();
         list(&answer["status"]["resourceRules"]).iter().map(describe).collect()
     };
     let anyones = rights("default", "weir");

@@ -1,6 +1,7 @@
 //! The Helm chart. `scripts/test --cluster` runs it as real pods.
 
 mod alerts;
+mod gateway_examples;
 mod lifecycle;
 mod pod;
 mod running;
@@ -37,7 +38,9 @@ fn of_kind<'a>(objects: &'a [Value], kind: &'a str) -> impl Iterator<Item = &'a 
 }
 
 fn find<'a>(objects: &'a [Value], kind: &'a str, name: &str) -> &'a Value {
-    of_kind(objects, kind).find(|object| object["metadata"]["name"] == name).unwrap_or_else(|| panic!("no {kind} {name}"))
+    of_kind(objects, kind)
+        .find(|object| object["metadata"]["name"] == name)
+        .unwrap_or_else(|| panic!("no {kind} {name}"))
 }
 
 fn list(value: &Value) -> &[Value] {

@@ -52,9 +52,9 @@ impl Pod {
         }
         for variable in list(&container["env"]) {
             let value = match &variable["valueFrom"]["secretKeyRef"] {
-                Value::Null => {
-                    substitutions.iter().fold(text(&variable["value"]).to_owned(), |value, (from, to)| value.replace(from, to))
-                }
+                Value::Null => substitutions
+                    .iter()
+                    .fold(text(&variable["value"]).to_owned(), |value, (from, to)| value.replace(from, to)),
                 source => secret(kubernetes, text(&source["name"]))[text(&source["key"])].clone(),
             };
             assert!(!value.contains("[::]"), "{variable} is not a port of the container");
@@ -69,7 +69,8 @@ impl Pod {
 
     /// Waits for its readiness probe.
     pub async fn start(&mut self) -> Process {
-        let probe = format!("http://127.0.0.1:{}{}", self.port(text(&self.readiness["port"])), text(&self.readiness["path"]));
+        let probe =
+            format!("http://127.0.0.1:{}{}", self.port(text(&self.readiness["port"])), text(&self.readiness["path"]));
         let command = std::mem::replace(&mut self.command, Command::new("false"));
         Process::start(&command.get_program().display().to_string(), command, Ready::Http(probe)).await
     }

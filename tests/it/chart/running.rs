@@ -8,7 +8,9 @@ use regex::Regex;
 use serde_json::{Value, json};
 use weir_tests::limiter::Answer;
 use weir_tests::manifests::{manifest, rule};
-use weir_tests::{Certificates, Kubernetes, Nats, Postgres, Prometheus, Redis, eventually, eventually_eq, http, repository};
+use weir_tests::{
+    Certificates, Kubernetes, Nats, Postgres, Prometheus, Redis, eventually, eventually_eq, http, repository,
+};
 
 use super::pod::{Pod, make_passwords, secret};
 use super::{alerts, helm, list, read_yaml, text};
@@ -18,7 +20,8 @@ const VALUES: &str = "--values=tests/it/chart/external.yaml";
 #[tokio::test]
 async fn with_external_servers_over_tls_the_operator_works_under_its_own_account_and_rules_are_enforced() {
     let certificates = Certificates::generate();
-    let [ca, certificate, key] = [&certificates.ca, &certificates.certificate, &certificates.key].map(|path| path.to_str().unwrap());
+    let [ca, certificate, key] =
+        [&certificates.ca, &certificates.certificate, &certificates.key].map(|path| path.to_str().unwrap());
     let nats_flags = ["--tls", "--tlscert", certificate, "--tlskey", key, "--user", "weir", "--pass", "hunter2"];
     let (kubernetes, postgres, nats, mut redis) = tokio::join!(
         Kubernetes::start(),
@@ -36,7 +39,9 @@ async fn with_external_servers_over_tls_the_operator_works_under_its_own_account
         ("tls", json!({"ca.crt": read(ca), "tls.crt": read(certificate), "tls.key": read(key)})),
     ] {
         let metadata = json!({"name": name, "namespace": "weir"});
-        kubernetes.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}).to_string());
+        kubernetes.apply(
+            &json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}).to_string(),
+        );
     }
 
     helm(&kubernetes, "install", &[VALUES]);
@@ -52,7 +57,10 @@ async fn with_external_servers_over_tls_the_operator_works_under_its_own_account
     let block = json!({"customer": "acme", "action": "Block", "permanent": true, "reason": "Unpaid"});
     kubernetes.apply(&manifest("CustomerOverride", "acme", block).to_string());
     kubernetes.wait_until_ready(&["ratelimitrules,customeroverrides", "--all"]);
-    eventually("an Event is recorded", async || kubernetes.kubectl(&["get", "events"]).contains("ratelimitrule/plan-free")).await;
+    eventually("an Event is recorded", async || {
+        kubernetes.kubectl(&["get", "events"]).contains("ratelimitrule/plan-free")
+    })
+    .await;
 
     let (client, url) = (http::client(), format!("https://127.0.0.1:{}/v1/check", limiter.port("http")));
     let check = async |body: Value| Answer::to(client.post(&url).bearer_auth("for-callers").json(&body)).await;
@@ -64,7 +72,10 @@ async fn with_external_servers_over_tls_the_operator_works_under_its_own_account
 
     let rules = || client.get(format!("http://127.0.0.1:{}/api/v1/rules", control.port("http")));
     assert_eq!(Answer::to(rules()).await.status, 401);
-    assert_eq!(Answer::to(rules().bearer_auth(&secret(&kubernetes, "weir-passwords")["admin-token"])).await.status, 200);
+    assert_eq!(
+        Answer::to(rules().bearer_auth(&secret(&kubernetes, "weir-passwords")["admin-token"])).await.status,
+        200
+    );
 
     // A series appears when its event first happens: a shadow rule's denial, a missing key, a decision without Redis.
     check(json!({"domain": "edge", "attributes": {}})).await;
@@ -82,10 +93,13 @@ async fn with_external_servers_over_tls_the_operator_works_under_its_own_account
 async fn all_that_the_dashboard_and_the_alerts_ask_for_exists(prometheus: &Prometheus) {
     let dashboard = read_yaml("charts/weir/files/dashboard.yaml");
     let targets = list(&dashboard["panels"]).iter().flat_map(|panel| list(&panel["targets"]));
-    let panels: Vec<_> = targets.map(|target| text(&target["expr"]).replace("$namespace", ".*").replace("$__rate_interval", "1m")).collect();
+    let panels: Vec<_> = targets
+        .map(|target| text(&target["expr"]).replace("$namespace", ".*").replace("$__rate_interval", "1m"))
+        .collect();
     let alerts: Vec<_> = alerts::all().iter().map(|alert| text(&alert["expr"]).to_owned()).collect();
     let selector = Regex::new(r"weir_\w+(\{[^}]*\})?").unwrap();
-    let selectors = alerts.iter().chain(&panels).flat_map(|query| selector.find_iter(query)).map(|found| found.as_str());
+    let selectors =
+        alerts.iter().chain(&panels).flat_map(|query| selector.find_iter(query)).map(|found| found.as_str());
     let queries: Vec<_> = selectors.chain(panels.iter().map(String::as_str)).collect();
     assert!(queries.len() > 50);
 

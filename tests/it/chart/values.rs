@@ -69,7 +69,8 @@ fn a_region_has_only_limiters_and_their_redis() {
 #[test]
 fn every_variable_that_the_chart_can_set_is_a_flag_of_its_program() {
     let schema = read_yaml("charts/weir/values.schema.json");
-    let settings = |component: &str| schema["properties"][component]["properties"]["settings"]["properties"].as_object().unwrap();
+    let settings =
+        |component: &str| schema["properties"][component]["properties"]["settings"]["properties"].as_object().unwrap();
     let every_setting = ["limiter", "control", "operator"].map(|component| {
         settings(component).keys().map(|key| format!("{component}.settings.{key}=1")).collect::<Vec<_>>().join(",")
     });
@@ -86,7 +87,10 @@ fn every_variable_that_the_chart_can_set_is_a_flag_of_its_program() {
         let ours: Vec<_> = variables.filter(|name| name.starts_with("WEIR_")).collect();
         assert!(ours.len() > settings(text(&container["name"])).len());
         for name in ours {
-            assert!(["=", "]"].iter().any(|end| help.contains(&format!("[env: {name}{end}"))), "{words:?} has no {name}");
+            assert!(
+                ["=", "]"].iter().any(|end| help.contains(&format!("[env: {name}{end}"))),
+                "{words:?} has no {name}"
+            );
         }
     }
 }
@@ -120,8 +124,13 @@ fn a_value_that_cannot_work_is_refused_by_its_name() {
 fn the_limiters_admit_only_their_own_namespace_and_labelled_ones() {
     let objects = render(&[]);
     let labelled = json!({"namespaceSelector": {"matchLabels": {"weir.dev/client": "true"}}});
-    for (rule, port) in list(&find(&objects, "NetworkPolicy", "weir-limiter")["spec"]["ingress"]).iter().zip([8080, 8081]) {
-        assert_eq!(*rule, json!({"ports": [{"port": port, "protocol": "TCP"}], "from": [{"podSelector": {}}, labelled]}));
+    for (rule, port) in
+        list(&find(&objects, "NetworkPolicy", "weir-limiter")["spec"]["ingress"]).iter().zip([8080, 8081])
+    {
+        assert_eq!(
+            *rule,
+            json!({"ports": [{"port": port, "protocol": "TCP"}], "from": [{"podSelector": {}}, labelled]})
+        );
     }
     assert_eq!(names(&objects, "NetworkPolicy").len(), 6);
 }
@@ -132,9 +141,14 @@ fn each_service_monitor_finds_one_port_and_the_dashboard_is_json() {
     assert_eq!(names(&objects, "ServiceMonitor"), ["weir-control", "weir-limiter", "weir-operator"]);
     for monitor in of_kind(&objects, "ServiceMonitor") {
         let labels = monitor["spec"]["selector"]["matchLabels"].as_object().unwrap();
-        let services = of_kind(&objects, "Service").filter(|service| labels.iter().all(|(name, value)| service["metadata"]["labels"][name] == *value));
+        let services = of_kind(&objects, "Service")
+            .filter(|service| labels.iter().all(|(name, value)| service["metadata"]["labels"][name] == *value));
         let ports = services.flat_map(|service| list(&service["spec"]["ports"]));
-        assert_eq!(ports.filter(|port| port["name"] == monitor["spec"]["endpoints"][0]["port"]).count(), 1, "{monitor}");
+        assert_eq!(
+            ports.filter(|port| port["name"] == monitor["spec"]["endpoints"][0]["port"]).count(),
+            1,
+            "{monitor}"
+        );
     }
     let dashboard = text(&find(&objects, "ConfigMap", "weir-dashboard")["data"]["weir.json"]);
     assert_eq!(serde_json::from_str::<Value>(dashboard).unwrap(), read_yaml("charts/weir/files/dashboard.yaml"));
