@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use clap::Args;
 use jiff::Timestamp;
 use serde_json::json;
-use weir_core::{Override, Rule, RuleSet};
+use weir_core::{Attributes, Override, Rule, RuleSet};
 use weir_engine::rule_files::{self, FileError, Loaded, Object};
 
 use crate::flags::Policy;
@@ -89,7 +89,7 @@ fn ended(expires_at: Option<Timestamp>, now: Timestamp) -> Option<Doubt> {
 fn rule_doubts(rule: &Rule, now: Timestamp) -> Vec<Doubt> {
     let mut doubts = unmatchable::doubts(rule);
     doubts.extend(ended(rule.spec().expires_at, now));
-    let capacity = rule.limits().burst;
+    let capacity = rule.quota(rule.limits(), &Attributes::default(), now).size as i64;
     for (route, cost) in rule.spec().costs.iter().filter(|&(_, &cost)| cost > capacity && capacity > 0) {
         let doubt = format!("always denies this route, since {cost} is above its {capacity} at once; lower the cost");
         doubts.push((format!("spec.costs.{route}"), doubt));

@@ -22,6 +22,8 @@ pub struct Branch {
     pub conditions: Vec<MatchExpression>,
     /// Why no rule can stand for it. That matters only if it leads to a limit.
     pub obstacles: Vec<Fault>,
+    /// A `*` beside it, or beside one above it, takes every value first.
+    pub is_unreachable: bool,
 }
 
 pub struct Limit {
@@ -70,10 +72,9 @@ impl Walk<'_> {
                 let is_bare = sibling.descriptor.value.is_empty();
                 let all = || siblings.iter().filter(|other| other.wildcard().is_some()).collect();
                 let stronger = if is_bare { &all() } else { &earlier };
-                if let Some(branch) = self.branch(above, sibling, &siblings, stronger) {
-                    self.descend(sibling.node, &branch);
-                    self.add_limit(branch, sibling);
-                }
+                let branch = self.branch(above, sibling, &siblings, stronger);
+                self.descend(sibling.node, &branch);
+                self.add_limit(branch, sibling);
                 earlier.extend(sibling.wildcard().map(|_| sibling));
             }
             self.keys.insert(key);
@@ -105,11 +106,11 @@ impl Walk<'_> {
             self.faults.push(sibling.fault("share_threshold", "applies only to a value with * in it; remove it"));
         }
         let limit = |rate_limit| Limit { branch, rate_limit, is_shadow: descriptor.shadow_mode };
-        self.limits.extend(descriptor.rate_limit.clone().map(limit));
+        self.limits.extend(descriptor.rate_limit.clone().map(limit).filter(|limit| !limit.branch.is_unreachable));
     }
 
-    /// An exact value wins, then the first wildcard that matches, then the bare key. `None` if it never wins.
-    fn branch(&self, above: &Branch, own: &Sibling, siblings: &[Sibling], stronger: &[&Sibling]) -> Option<Branch> {
+    /// An exact value wins, then the first wildcard that matches, then the bare key.
+    fn branch(&self, above: &Branch, own: &Sibling, siblings: &[Sibling], stronger: &[&Sibling]) -> Branch {
         let (Descriptor { key, value, share_threshold, .. }, wildcard) = (&own.descriptor, own.wildcard());
         let mut branch = Branch { line: own.node.line, field: own.field.clone(), ..above.clone() };
         branch.obstacles.extend(obstacle(own, above));
@@ -125,7 +126,7 @@ impl Walk<'_> {
         match wildcard.map(|wildcard| (wildcard, wildcard.prefix())) {
             None if !value.is_empty() => {
                 require(Operator::In, vec![value.clone()]);
-                return Some(branch);
+                return branch;
             }
             None | Some((_, Some(""))) => require(Operator::Exists, Vec::new()),
             // A Prefix of a path would also take the path without its last slash.
@@ -141,7 +142,7 @@ impl Walk<'_> {
                 continue;
             };
             match rival.complement() {
-                Some(regexes) if regexes.is_empty() => return None,
+                Some(regexes) if regexes.is_empty() => branch.is_unreachable = true,
                 Some(regexes) => require(Operator::Regex, regexes),
                 None => branch.obstacles.push(other.fault(
                     "value",
@@ -153,7 +154,7 @@ impl Walk<'_> {
                 )),
             }
         }
-        Some(branch)
+        branch
     }
 }
 
