@@ -260,6 +260,36 @@ spec:
                   Whether overrides may loosen it. By default they may when the key has `api_key`
                   or the override's attribute, and failMode is not Closed.
                 type: boolean
+              regions:
+                description: How regions share the limit. Each counts alone by default.
+                properties:
+                  home:
+                    description: "With Home: the region whose Redis counts for all."
+                    maxLength: 253
+                    pattern: ^[A-Za-z0-9._-]+$
+                    type: string
+                  shares:
+                    additionalProperties:
+                      format: int64
+                      maximum: 100
+                      minimum: 1
+                      type: integer
+                    description: "With Share: each region's percentage of the limit. They add up to 100."
+                    maxProperties: 64
+                    type: object
+                  strategy:
+                    description: >-
+                      Independent counts alone. Share splits the limit. Home counts in one region's
+                      Redis. Synced decides locally and exchanges usage.
+                    enum:
+                    - Independent
+                    - Share
+                    - Home
+                    - Synced
+                    type: string
+                required:
+                - strategy
+                type: object
               resetDayFrom:
                 description: "With `calendar: Month`: the attribute that holds the customer's billing day, 1 to 31."
                 maxLength: 253
@@ -324,6 +354,17 @@ spec:
             - fieldPath: .resetDayFrom
               message: "applies only to months; set calendar: Month, or remove it"
               rule: "!has(self.resetDayFrom) || (has(self.calendar) && self.calendar == 'Month')"
+            - fieldPath: .regions.shares
+              message: "strategy: Share needs shares, like {eu: 60, us: 40}, and no other strategy takes them"
+              rule: "!has(self.regions) || (self.regions.strategy == 'Share') == (has(self.regions.shares) && size(self.regions.shares) > 0)"
+            - fieldPath: .regions.home
+              message: "strategy: Home needs the name of a region, and no other strategy takes one"
+              rule: "!has(self.regions) || (self.regions.strategy == 'Home') == has(self.regions.home)"
+            - fieldPath: .regions.strategy
+              message: >-
+                Synced applies only to TokenBucket, FixedWindow and SlidingWindowCounter; use
+                Share or Home
+              rule: "!has(self.regions) || self.regions.strategy != 'Synced' || self.algorithm in ['TokenBucket', 'FixedWindow', 'SlidingWindowCounter']"
             - fieldPath: .costs
               message: conflicts with costFrom; keep one of them
               rule: "!((has(self.costs) && size(self.costs) > 0) && has(self.costFrom))"

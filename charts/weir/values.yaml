@@ -30,8 +30,8 @@ limiter:
     maxReplicas: 20
     # Of the CPU request.
     targetCPUPercent: 70
-  # Any of threads, redisTimeout, region, headers, attribute, trustedProxies, maxConnections, maxConnectionAge and
-  # idleTimeout: docs/limiter.md.
+  # Any of threads, redisTimeout, region, regionTimeout, headers, attribute, trustedProxies, maxConnections,
+  # maxConnectionAge and idleTimeout: docs/limiter.md.
   settings:
     # With no CPU limit, the default would be every core of the node.
     threads: 2
@@ -39,6 +39,8 @@ limiter:
   shutdownDelaySeconds: 40
   # A Secret with the key `token`, which callers must then send as a bearer token.
   tokenSecret: ""
+  # A Secret whose key `urls` has the Redis of each other region that is a rule's home: "eu=rediss://… ap=rediss://…".
+  regionRedisSecret: ""
   tls:
     # A Secret with tls.crt and tls.key.
     secret: ""

@@ -9,5 +9,6 @@ mod gateways;
 mod harness;
 mod middleware;
 mod plane;
+mod regions;
 mod serve;
 mod tools;

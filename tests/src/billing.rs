@@ -104,7 +104,7 @@ pub async fn attack(keys: usize, customers: usize, interval: &str) -> Installati
     let rules = json!({"none": {"key": ["api_key"], "algorithm": "FixedWindow", "limit": 0, "window": "1m"}});
     let by_key = ("--customer-attribute", "api_key");
     let control = [by_key, ("--max-customers", &customers.to_string())];
-    let flags = Flags { control: &control, limiter: &[by_key, ("--usage-interval", interval)] };
+    let flags = Flags { control: &control, limiter: &[by_key, ("--usage-interval", interval)], nats: &[] };
     let weir = Installation::start(rules, 1, flags).await;
     let check =
         |n| json!({"attributes": {"api_key": format!("attacker-{n}"), "route": format!("GET /{n}")}, "cost": 1});

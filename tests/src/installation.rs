@@ -26,19 +26,17 @@ pub struct Installation {
 pub struct Flags<'a> {
     pub control: &'a [(&'a str, &'a str)],
     pub limiter: &'a [(&'a str, &'a str)],
+    pub nats: &'a [(&'a str, &'a str)],
 }
 
 impl Installation {
     /// `rules` holds a spec under each name. The plan `pro` pays, and usage is sent ten times a second.
     pub async fn start(rules: Value, limiters: usize, flags: Flags<'_>) -> Self {
-        let (postgres, nats, redis) = tokio::join!(Postgres::start(), Nats::start(), Redis::start());
+        let nats_flags: Vec<_> = flags.nats.iter().flat_map(|&(name, value)| [name, value]).collect();
+        let (postgres, nats, redis) = tokio::join!(Postgres::start(), Nats::with_flags(&nats_flags), Redis::start());
         let store = Store::new(&postgres.url()).unwrap();
         store.migrate().await.unwrap();
-        let drafts = rules.as_object().unwrap().iter().map(|(name, spec)| {
-            let rule = Rule::new(name, serde_json::from_value(spec.clone()).unwrap(), &AttributePolicy::default());
-            from_cluster(Kind::Rule, name, &json!(rule.unwrap().spec()))
-        });
-        put(&store, &drafts.collect::<Vec<_>>()).await;
+        put_rules(&store, &rules).await;
 
         let control_flags =
             flags.control.iter().chain(&[("--paid-plans", "pro")]).flat_map(|&(name, value)| [name, value]);
@@ -93,4 +91,13 @@ pub async fn put(store: &Store, drafts: &[Draft]) {
     let mut change = store.change(Actor::Kubernetes { cluster: "test".into() }).await.unwrap();
     change.put(drafts).await.unwrap();
     change.commit().await.unwrap();
+}
+
+/// `rules` holds a spec under each name.
+pub async fn put_rules(store: &Store, rules: &Value) {
+    let drafts = rules.as_object().unwrap().iter().map(|(name, spec)| {
+        let rule = Rule::new(name, serde_json::from_value(spec.clone()).unwrap(), &AttributePolicy::default());
+        from_cluster(Kind::Rule, name, &json!(rule.unwrap().spec()))
+    });
+    put(store, &drafts.collect::<Vec<_>>()).await;
 }

@@ -26,6 +26,7 @@ pub mod proxy;
 pub mod redis;
 pub mod redis_cluster;
 pub mod redis_sentinel;
+pub mod regions;
 pub mod rls;
 pub mod stack;
 

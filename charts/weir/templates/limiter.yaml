@@ -10,6 +10,7 @@
 {{- if $limiter.tls.clientCaSecret }}{{ $_ := set $flags "tlsClientCa" "/etc/weir/client-ca/ca.crt" }}{{ end }}
 {{- include "weir.settings" $flags }}
 {{- with $limiter.tokenSecret }}{{ include "weir.fromSecret" (list "WEIR_TOKEN" . "token") }}{{ end }}
+{{- with $limiter.regionRedisSecret }}{{ include "weir.fromSecret" (list "WEIR_REGION_REDIS" . "urls") }}{{ end }}
 {{- end -}}
 
 {{- $limiter := .Values.limiter }}{{ $id := list $ "limiter" }}{{ $name := printf "%s-limiter" (include "weir.name" $) }}

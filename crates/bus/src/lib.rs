@@ -11,6 +11,7 @@ mod follower;
 mod heartbeat;
 pub mod questions;
 mod reader;
+pub mod regions;
 mod replica;
 pub mod usage;
 

@@ -12,6 +12,8 @@ use weir_core::{Attributes, Check, Digest, NamedKey, Rule};
 use crate::{Bus, Error, Result};
 
 const SUBJECT: &str = "weir.questions";
+/// One limiter of each region hears these.
+const TO_EACH_REGION: &str = "weir.questions.regions";
 const TIMEOUT: Duration = Duration::from_secs(5);
 const AT_ONCE: usize = 16;
 
@@ -98,13 +100,17 @@ impl Bus {
         if !self.is_connected() {
             return Err(Error::nats("not connected"));
         }
+        let subject = if matches!(question, Question::Reset(_)) { TO_EACH_REGION } else { SUBJECT };
         let request = Request::new().payload(serde_json::to_vec(&question)?.into()).timeout(Some(TIMEOUT));
-        Ok(serde_json::from_slice(&self.client.send_request(SUBJECT, request).await?.payload)?)
+        Ok(serde_json::from_slice(&self.client.send_request(subject, request).await?.payload)?)
     }
 
     /// Takes this limiter's share of the questions, for as long as it is polled.
-    pub async fn answer(&self, limiter: &impl Answerer) -> Result<()> {
-        let questions = self.client.queue_subscribe(SUBJECT, "limiters".to_owned()).await?;
+    pub async fn answer(&self, region: Option<&str>, limiter: &impl Answerer) -> Result<()> {
+        let questions = futures::stream::select(
+            self.client.queue_subscribe(SUBJECT, "limiters".to_owned()).await?,
+            self.client.queue_subscribe(TO_EACH_REGION, format!("limiters-{}", region.unwrap_or_default())).await?,
+        );
         let answer = async |message: async_nats::Message| -> Result<()> {
             let Some(asker) = message.reply else { return Ok(()) };
             let answer = match serde_json::from_slice(&message.payload)? {

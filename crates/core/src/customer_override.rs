@@ -133,7 +133,7 @@ impl Override {
 }
 
 impl Effect {
-    /// With an adaptive rule's factor, which cuts an override's limit in the same proportion as the rule's own.
+    /// With an adaptive factor or a region's share, which cuts an override's limit in the same proportion as the rule's own.
     pub fn scaled(self, factor: f64) -> Self {
         match self {
             Self::Limits(limits) if factor < 1.0 => Self::Limits(limits.scaled(factor)),

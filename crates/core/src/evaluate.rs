@@ -47,7 +47,7 @@ pub(crate) fn standing<'a>(
     let winning_override =
         winner(granted, rule).filter(|winner| missing_key.is_none() || winner.spec().action.is_some());
     let effect = winning_override.map_or(Effect::Limits(rule.limits()), |winner| winner.effect_on(rule));
-    let effect = effect.scaled(set.factor(rule, now));
+    let effect = effect.scaled(set.factor(rule, now) * rule.share_of(set.region.as_deref()));
     Some(Standing { mode, effect, winning_override, key: rule.seed.key(&values), missing_key })
 }
 

@@ -29,7 +29,7 @@ pub use customer_override::{Effect, Override, OverrideMeta, OverrideSource};
 pub use decision::{Decision, Outcome, SkipReason, Skipped, Verdict};
 pub use headers::HeaderStyles;
 pub use key::{CounterKey, TAGS};
-pub use problems::{Problem, Problems, parse_duration};
+pub use problems::{Problem, Problems, is_name, parse_duration};
 pub use route::RoutePattern;
 pub use rule::{GLOBAL, Limits, Rule};
 pub use rule_set::{Applies, Explanation, Factor, Factors, Finding, RuleSet, RuleSetEditor};

@@ -39,10 +39,8 @@ impl Problems {
         result.map_err(|message| self.add(field, message)).ok()
     }
 
-    /// Names go into headers, metric labels and NATS keys as they are.
     pub(crate) fn name(&mut self, field: &str, name: &str) {
-        let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
-        if name.is_empty() || name.len() > MAX_NAME_BYTES || !plain {
+        if !is_name(name) {
             let fix = format!("use 1 to {MAX_NAME_BYTES} letters, digits, '-', '_' and '.'");
             self.add(field, format!("{name:.64?} is not a name; {fix}"));
         }
@@ -85,6 +83,12 @@ impl Problems {
             self.add("spec.expiresAt", format!("{end} is not after startsAt ({start}); move one of them"));
         }
     }
+}
+
+/// Whether this may name a rule, a domain or a region. Names go into headers, metric labels and NATS as they are.
+pub fn is_name(text: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
+    (1..=MAX_NAME_BYTES).contains(&text.len()) && text.bytes().all(is_plain)
 }
 
 /// Reads `500ms`, `90s`, `1h30m` or `1d`. A day is 24 hours.

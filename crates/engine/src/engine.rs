@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
+use futures::future::join_all;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use weir_core::{Accuracy, Check, CheckError, CounterKey, Decision, RuleSet};
@@ -11,10 +12,12 @@ use weir_core::{Accuracy, Check, CheckError, CounterKey, Decision, RuleSet};
 use crate::accuracy::{Leases, Shares};
 use crate::clock::StoreClock;
 use crate::redis::{CallObserver, Failure, RedisStore, RedisUrl, ShardHealth};
+use crate::regions::{Ledger, Unwritten};
 use crate::remote::Settlement;
+use crate::stores::Stores;
 use crate::{MemoryStore, micros};
 
-/// How often leases are retired, Approximate rules sync, and one shard of the counters in memory is swept.
+/// How often Redis is told what a pod has decided alone, and one shard of the counters in memory is swept.
 const TICK: Duration = Duration::from_millis(50);
 const TICKS_TO_REGISTER: usize = 10;
 
@@ -27,11 +30,25 @@ pub struct EngineConfig {
     /// The most counters in memory, at about 150 bytes each.
     pub max_counters: usize,
     pub on_redis_call: Option<CallObserver>,
+    /// Where this pod runs, for rules with `regions`.
+    pub region: Option<String>,
+    /// The Redis of each region that is some rule's home.
+    pub region_redis: Vec<(String, RedisUrl)>,
+    /// How long a check waits for another region's Redis.
+    pub region_timeout: Duration,
 }
 
 impl Default for EngineConfig {
     fn default() -> Self {
-        Self { redis: None, redis_timeout: Duration::from_millis(15), max_counters: 900_000, on_redis_call: None }
+        Self {
+            redis: None,
+            redis_timeout: Duration::from_millis(15),
+            max_counters: 900_000,
+            on_redis_call: None,
+            region: None,
+            region_redis: Vec::new(),
+            region_timeout: Duration::from_millis(300),
+        }
     }
 }
 
@@ -42,7 +59,7 @@ pub struct Engine(Arc<Worker>);
 struct Worker {
     shared: Arc<Shared>,
     /// Started by its first use, on the runtime of that use.
-    redis: OnceLock<Option<RedisStore>>,
+    stores: OnceLock<Option<Stores>>,
 }
 
 pub(crate) struct Shared {
@@ -53,6 +70,7 @@ pub(crate) struct Shared {
     pub clock: StoreClock,
     pub leases: Leases,
     pub shares: Shares,
+    pub unwritten: Unwritten,
 }
 
 impl Engine {
@@ -66,24 +84,24 @@ impl Engine {
             clock: StoreClock::default(),
             leases: Leases::default(),
             shares: Shares::new(),
+            unwritten: Unwritten::default(),
         };
-        Self(Arc::new(Worker { shared: Arc::new(shared), redis: OnceLock::new() }))
+        Self(Arc::new(Worker { shared: Arc::new(shared), stores: OnceLock::new() }))
     }
 
     /// A handle with connections of its own. Give one to each runtime, and use it only there.
     pub fn worker(&self) -> Self {
-        Self(Arc::new(Worker { shared: self.0.shared.clone(), redis: OnceLock::new() }))
+        Self(Arc::new(Worker { shared: self.0.shared.clone(), stores: OnceLock::new() }))
     }
 
     /// Connects this worker ahead of its first check. Returns within two seconds, whether or not Redis is up.
     pub async fn connect(&self) {
-        if let Some(redis) = self.redis() {
-            redis.connect().await;
-        }
+        join_all(self.stores().into_iter().flat_map(Stores::all).map(RedisStore::connect).collect::<Vec<_>>()).await;
     }
 
     pub fn set_rules(&self, rules: impl Into<Arc<RuleSet>>) {
-        self.0.shared.rules.store(rules.into());
+        let shared = &self.0.shared;
+        shared.rules.store(Arc::new(Arc::unwrap_or_clone(rules.into()).in_region(shared.config.region.as_deref())));
     }
 
     pub fn rules(&self) -> Arc<RuleSet> {
@@ -108,41 +126,48 @@ impl Engine {
     async fn decide(&self, check: &Check<'_>, now: Timestamp, is_store_time: bool) -> Result<Decision, CheckError> {
         let shared = &*self.0.shared;
         let (mut decision, now) = (crate::plan(&shared.rules.load(), check, now)?, micros(now));
-        match self.redis() {
-            Some(redis) => {
-                Settlement::new(shared, redis, &mut decision, now, is_store_time.then_some(now)).run(check).await
+        match self.stores() {
+            Some(stores) => {
+                Settlement::new(shared, stores, &mut decision, now, is_store_time.then_some(now)).run(check).await
             }
             None => shared.memory.settle_pending(&mut decision, now),
         }
         Ok(decision)
     }
 
-    /// Makes a counter whole again. Other pods see that within a second. `RuleSet::explain` gives the key.
+    /// Makes a counter whole again in this region. Other pods see that within a second. `RuleSet::explain` gives the key.
     pub async fn reset(&self, key: CounterKey) -> Result<(), Failure> {
         let Shared { memory, leases, shares, .. } = &*self.0.shared;
         shares.forget(&key);
         leases.forget(&key);
-        if let Some(redis) = self.redis() {
-            redis.delete(key).await?;
+        if let Some(stores) = self.stores() {
+            stores.local.delete(key).await?;
         }
         memory.forget(&key);
         Ok(())
     }
 
-    /// Tells Redis what Leased and Approximate rules have and have not used. Call it after the last check.
+    /// Tells Redis what Leased, Approximate and Synced rules have and have not used. Call it after the last check.
     pub async fn flush(&self) {
-        let Shared { memory, leases, shares, .. } = &*self.0.shared;
-        if let Some(redis) = self.redis() {
-            shares.sync(redis, memory).await;
-            leases.retire(redis, true).await;
+        if let Some(stores) = self.stores() {
+            self.0.shared.flush(&stores.local, true).await;
         }
+    }
+
+    /// This region's side of the exchange that Synced rules need. `None` without Redis.
+    pub fn ledger(&self) -> Option<Ledger<'_>> {
+        Some(Ledger(&self.stores()?.local))
     }
 
     /// Each Redis primary. A breaker counts as open if it is open for any worker. Empty without Redis.
     pub fn shards(&self) -> Vec<ShardHealth> {
         let workers = self.0.shared.live_workers();
-        let mut shards: Vec<_> =
-            workers.iter().filter_map(|worker| worker.started_redis()).flat_map(RedisStore::health).collect();
+        let mut shards: Vec<_> = workers
+            .iter()
+            .filter_map(|worker| worker.started_stores())
+            .flat_map(Stores::all)
+            .flat_map(RedisStore::health)
+            .collect();
         shards.sort_by(|a, b| (&a.address, !a.breaker_open).cmp(&(&b.address, !b.breaker_open)));
         shards.dedup_by(|a, b| a.address == b.address);
         shards
@@ -152,24 +177,30 @@ impl Engine {
         &self.0.shared.memory
     }
 
-    fn redis(&self) -> Option<&RedisStore> {
+    fn stores(&self) -> Option<&Stores> {
         let start = || {
             let Shared { config, workers, .. } = &*self.0.shared;
             workers.lock().push(Arc::downgrade(&self.0));
             tokio::spawn(keep_house(Arc::downgrade(&self.0)));
-            Some(RedisStore::start(config.redis.clone()?, config.redis_timeout, config.on_redis_call.clone()))
+            Stores::start(config)
         };
-        self.0.redis.get_or_init(start).as_ref()
+        self.0.stores.get_or_init(start).as_ref()
     }
 }
 
 impl Worker {
-    fn started_redis(&self) -> Option<&RedisStore> {
-        self.redis.get()?.as_ref()
+    fn started_stores(&self) -> Option<&Stores> {
+        self.stores.get()?.as_ref()
     }
 }
 
 impl Shared {
+    async fn flush(&self, redis: &RedisStore, is_last: bool) {
+        self.shares.sync(redis, &self.memory).await;
+        self.leases.retire(redis, is_last).await;
+        self.unwritten.write(redis).await;
+    }
+
     fn live_workers(&self) -> Vec<Arc<Worker>> {
         let mut workers = self.workers.lock();
         workers.retain(|worker| worker.strong_count() > 0);
@@ -188,7 +219,7 @@ async fn keep_house(worker: Weak<Worker>) {
             continue;
         }
         shared.memory.sweep(tick, shared.clock.store_time(micros(Timestamp::now())));
-        let Some(redis) = worker.started_redis() else { continue };
+        let Some(Stores { local: redis, .. }) = worker.started_stores() else { continue };
         let current = shared.rules.load_full();
         let has_changed = !Weak::ptr_eq(&std::mem::replace(&mut rules, Arc::downgrade(&current)), &rules);
         if has_changed {
@@ -197,7 +228,6 @@ async fn keep_house(worker: Weak<Worker>) {
         if has_approximate_rules && (has_changed || tick % TICKS_TO_REGISTER == 0) {
             shared.shares.register(redis).await;
         }
-        shared.shares.sync(redis, &shared.memory).await;
-        shared.leases.retire(redis, false).await;
+        shared.flush(redis, false).await;
     }
 }

@@ -8,6 +8,7 @@ use weir_core::{Accuracy, Check, Decision, FailMode, Mode, Op, Outcome, Reading,
 use crate::accuracy::Leases;
 use crate::engine::Shared;
 use crate::redis::{Failure, RedisStore};
+use crate::stores::Stores;
 
 /// Where an outcome was charged while another could still deny the check.
 #[derive(Clone, Copy)]
@@ -19,7 +20,7 @@ enum Charged {
 
 pub(crate) struct Settlement<'a> {
     shared: &'a Shared,
-    redis: &'a RedisStore,
+    stores: &'a Stores,
     decision: &'a mut Decision,
     /// The pod's clock.
     now: f64,
@@ -32,14 +33,8 @@ pub(crate) struct Settlement<'a> {
 type Group = SmallVec<[u32; 4]>;
 
 impl<'a> Settlement<'a> {
-    pub fn new(
-        shared: &'a Shared,
-        redis: &'a RedisStore,
-        decision: &'a mut Decision,
-        now: f64,
-        at: Option<f64>,
-    ) -> Self {
-        Self { shared, redis, decision, now, at, charged: SmallVec::new() }
+    pub fn new(shared: &'a Shared, stores: &'a Stores, decision: &'a mut Decision, now: f64, at: Option<f64>) -> Self {
+        Self { shared, stores, decision, now, at, charged: SmallVec::new() }
     }
 
     pub async fn run(mut self, check: &Check<'_>) {
@@ -53,12 +48,19 @@ impl<'a> Settlement<'a> {
         {
             Box::pin(self.settle_inexact()).await;
         }
-        let group = self.unasked();
-        let lane = |&index: &u32| self.redis.lane_of(&self.decision.outcomes[index as usize].op.key);
+        let mut group = self.unasked();
+        group.retain(|&mut index| {
+            let has_store = self.stores.of(&self.outcome(index).rule).is_some();
+            if !has_store {
+                self.degrade(index);
+            }
+            has_store
+        });
+        let lane = |&index: &u32| self.stores.lane_of(self.outcome(index));
         if group.iter().any(|index| lane(index) != lane(&group[0])) {
             Box::pin(self.ask_lanes(group)).await;
         } else if !group.is_empty() {
-            let answer = self.redis.settle(self.ops(&group), self.at).await;
+            let answer = self.store(group[0]).settle(self.ops(&group), self.at).await;
             if !self.take_answer(&group, answer) {
                 Box::pin(self.ask_one_by_one(group)).await;
             }
@@ -69,6 +71,19 @@ impl<'a> Settlement<'a> {
         }
         if !self.charged.is_empty() && !self.decision.allowed() {
             Box::pin(self.give_back()).await;
+        }
+        self.tell_other_regions();
+    }
+
+    fn tell_other_regions(&self) {
+        for outcome in
+            self.decision.outcomes.iter().filter(|outcome| outcome.rule.is_synced() && outcome.degraded.is_none())
+        {
+            if let Verdict::Counted(reading) = &outcome.verdict
+                && outcome.op.commits(reading.fits, self.decision.allowed())
+            {
+                self.shared.unwritten.add(&outcome.op, reading);
+            }
         }
     }
 
@@ -93,8 +108,8 @@ impl<'a> Settlement<'a> {
             let (op, accuracy, Shared { leases, shares, memory, .. }) = (*op, rule.accuracy(), self.shared);
             let (result, place) = match accuracy {
                 _ if op.role == Role::Force => continue,
-                Accuracy::Leased if Leases::suit(&op) => (leases.take(&op, self.redis).await, Charged::Lease),
-                Accuracy::Approximate if self.redis.is_available(&op.key) => {
+                Accuracy::Leased if Leases::suit(&op) => (leases.take(&op, &self.stores.local).await, Charged::Lease),
+                Accuracy::Approximate if self.stores.local.is_available(&op.key) => {
                     let Some(reading) = shares.take(&op, memory, self.store_time()) else { continue };
                     (Ok(reading), Charged::Share)
                 }
@@ -108,12 +123,12 @@ impl<'a> Settlement<'a> {
         self.decision.cancel_if_denied();
     }
 
-    /// On a Cluster, each slot is charged for itself. That may deny early for one round trip, and never admits more.
+    /// Across Cluster slots or regions, each is charged for itself. That may deny early for one round trip, and never admits more.
     async fn ask_lanes(&mut self, mut all: Group) {
-        let lane = |&index: &u32| self.redis.lane_of(&self.decision.outcomes[index as usize].op.key);
+        let lane = |&index: &u32| self.stores.lane_of(self.outcome(index));
         all.sort_by_key(lane);
         let groups: Vec<Group> = all.chunk_by(|a, b| lane(a) == lane(b)).map(Group::from).collect();
-        let answers = join_all(groups.iter().map(|group| self.redis.settle(self.ops(group), self.at))).await;
+        let answers = join_all(groups.iter().map(|group| self.store(group[0]).settle(self.ops(group), self.at))).await;
         let refused = groups
             .into_iter()
             .zip(answers)
@@ -123,7 +138,8 @@ impl<'a> Settlement<'a> {
     }
 
     async fn ask_one_by_one(&mut self, group: Group) {
-        let answers = join_all(self.ops(&group).into_iter().map(|op| self.redis.settle_one(op, self.at))).await;
+        let answers =
+            join_all(group.iter().map(|&index| self.store(index).settle_one(self.outcome(index).op, self.at))).await;
         for (index, answer) in group.into_iter().zip(answers) {
             if !self.take_answer(&[index], answer.map(|reading| vec![reading])) {
                 self.degrade(index);
@@ -137,7 +153,7 @@ impl<'a> Settlement<'a> {
             Ok(readings) => {
                 let gates_passed =
                     group.iter().zip(&readings).all(|(&index, reading)| !self.outcome(index).op.denies(reading));
-                if self.at.is_none() {
+                if self.at.is_none() && std::ptr::eq(self.store(group[0]), &self.stores.local) {
                     self.shared.clock.note(readings[0].now);
                 }
                 group
@@ -184,6 +200,7 @@ impl<'a> Settlement<'a> {
     async fn give_back(&mut self) {
         let (now, Shared { leases, shares, memory, .. }) = (self.store_time(), self.shared);
         for (index, place) in std::mem::take(&mut self.charged) {
+            let store = self.store(index);
             let Outcome { op, verdict: Verdict::Counted(reading), .. } = &mut self.decision.outcomes[index as usize]
             else {
                 continue;
@@ -193,7 +210,7 @@ impl<'a> Settlement<'a> {
                 Charged::Share => shares.give_back(op, memory, now),
                 Charged::Redis if is_about_to_turn(op, reading) => continue,
                 // The answer need not wait for the refund.
-                Charged::Redis => drop(tokio::spawn(self.redis.settle_one(op.reversed(), self.at))),
+                Charged::Redis => drop(tokio::spawn(store.settle_one(op.reversed(), self.at))),
             }
             reading.state = op.quota.charge(reading.state, -op.cost);
             if matches!(place, Charged::Redis) {
@@ -209,6 +226,11 @@ impl<'a> Settlement<'a> {
 
     fn outcome(&self, index: u32) -> &Outcome {
         &self.decision.outcomes[index as usize]
+    }
+
+    /// Outcomes that have no store are degraded before any is asked.
+    fn store(&self, index: u32) -> &'a RedisStore {
+        self.stores.of(&self.outcome(index).rule).unwrap_or(&self.stores.local)
     }
 
     fn ops(&self, group: &[u32]) -> Vec<Op> {

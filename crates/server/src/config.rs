@@ -59,9 +59,17 @@ pub struct Config {
     #[arg(long, env = "WEIR_NAME")]
     pub name: Option<String>,
 
-    /// Also the attribute `region`, unless the caller sends one
-    #[arg(long, env = "WEIR_REGION")]
+    /// Where this limiter runs, for rules with `regions`. Also the attribute `region`, unless the caller sends one
+    #[arg(long, env = "WEIR_REGION", value_parser = region)]
     pub region: Option<String>,
+
+    /// The Redis of a region that is some rule's home. Repeat it, or put spaces between several
+    #[arg(long, env = "WEIR_REGION_REDIS", value_name = "REGION=URL", requires = "redis", hide_env_values = true)]
+    pub region_redis: Vec<String>,
+
+    /// How long a check waits for another region's Redis
+    #[arg(long, env = "WEIR_REGION_TIMEOUT", value_name = "DURATION", default_value = "300ms", value_parser = period)]
+    pub region_timeout: Duration,
 
     /// Any of ratelimit, x-ratelimit and ietf, or none
     #[arg(long, env = "WEIR_HEADERS", value_name = "STYLES", default_value = "ratelimit")]
@@ -159,6 +167,12 @@ fn period(text: &str) -> Result<Duration, &'static str> {
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
     text.trim().parse().map_err(|_| "give an IP address and a port, like 127.0.0.1:8080 or [::]:8080")
+}
+
+fn region(text: &str) -> Result<String, &'static str> {
+    let name = text.trim();
+    let is_name = name.is_empty() || weir_core::is_name(name);
+    is_name.then(|| name.to_owned()).ok_or("use letters, digits, '-', '_' and '.', like eu-west-1")
 }
 
 fn network(text: &str) -> Result<IpNet, String> {

@@ -11,6 +11,7 @@ mod log;
 mod metrics;
 mod net;
 mod refusal;
+mod regions;
 mod run;
 mod source;
 mod threads;

@@ -2,9 +2,10 @@
 
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
+use parking_lot::Mutex;
 use weir_core::{AttributePolicy, Check, Decision, HeaderStyles, RuleSet};
 use weir_engine::rule_files::Watcher;
 use weir_engine::{Engine, EngineConfig};
@@ -48,6 +49,8 @@ pub struct Shared {
     pub policy: AttributePolicy,
     pub paid_plans: Vec<String>,
     pub region: Option<String>,
+    /// How long ago each other region's ledger of Synced usage was read to its end.
+    pub region_lags: Mutex<Vec<(String, Duration)>>,
     pub header_styles: HeaderStyles,
     pub header_reader: HeaderReader,
     pub tokens: Tokens,
@@ -82,9 +85,20 @@ impl Shared {
         };
         let metrics = Metrics::default();
         let (calls, url) = (metrics.redis.clone(), config.redis.as_deref().map(str::trim).filter(|&url| url != "none"));
+        let region = config.region.clone().filter(|region| !region.is_empty());
+        let homes = config.region_redis.iter().flat_map(|list| list.split_whitespace()).map(|entry| {
+            let (name, url) = entry
+                .split_once('=')
+                .filter(|(name, _)| !name.contains(':'))
+                .ok_or("give a region and its URL, like eu=redis://host:6379")?;
+            Ok((name.to_owned(), url.parse()?))
+        });
         let engine = Engine::new(EngineConfig {
             redis: url.map(str::parse).transpose().map_err(|error| anyhow!("--redis: {error}"))?,
             redis_timeout: config.redis_timeout,
+            region: region.clone(),
+            region_redis: homes.collect::<Result<_, String>>().map_err(|error| anyhow!("--region-redis: {error}"))?,
+            region_timeout: config.region_timeout,
             max_counters: config.max_counters,
             on_redis_call: Some(Arc::new(move |took, worked| calls.count(took, worked))),
         });
@@ -99,7 +113,8 @@ impl Shared {
                 customer_attribute: config.customer_attribute.clone(),
             },
             paid_plans: names(&config.paid_plans),
-            region: config.region.clone().filter(|region| !region.is_empty()),
+            region,
+            region_lags: Mutex::default(),
             header_styles: config.headers,
             header_reader: HeaderReader::new(config.attribute.clone(), config.trusted_proxies.clone()),
             tokens: Tokens::new(&config.security.token)?,

@@ -30,6 +30,7 @@ impl Source {
         let mut identity = Identity::new(shared.region.clone());
         identity.name = config.name.clone().unwrap_or(identity.name);
         let usage = Sender::start(&bus, shared, &identity.name, config.usage_interval);
+        tokio::spawn(crate::regions::exchange(bus.clone(), shared.clone()));
         let membership = bus.join(
             identity,
             shared.policy.clone(),

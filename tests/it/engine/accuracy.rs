@@ -50,7 +50,8 @@ async fn leased_windows_admit_exactly_the_limit_in_far_fewer_calls() {
         passed += join_all(pods.iter().map(|pod| passes_at_once(pod, 500))).await.iter().sum::<u64>();
 
         assert_eq!(passed, 20_000);
-        assert!(redis.calls("set").await < 1000, "{} writes", redis.calls("set").await);
+        let writes = redis.calls("set").await + redis.calls("setrange").await;
+        assert!(writes < 1000, "{writes} writes");
     }
 }
 

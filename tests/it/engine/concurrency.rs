@@ -6,7 +6,7 @@ use serde_json::json;
 use weir_engine::EngineConfig;
 use weir_tests::{Redis, eventually, eventually_eq};
 
-use super::{Pod, limit, shared_cluster, shared_redis};
+use super::{Pod, figures, limit, shared_cluster, shared_redis, with};
 
 /// Each pod runs four threads, and all 2,000 checks are under way together.
 fn admitted_by(pods: &[Pod]) -> usize {
@@ -118,5 +118,23 @@ async fn a_counter_s_key_and_value_keep_the_documented_format() {
         [b"rl:{rn}\x3a\x93\xab\x35\x75\xda\x0a\xf8\xeb\xc5\x2c\xf9"]
     );
     let value: Vec<u8> = redis.query(&["EVAL", "return redis.call('GET', redis.call('RANDOMKEY'))", "0"]).await;
-    assert_eq!(value, [7.0, 1_896_134_400e6, 0.0].map(f64::to_le_bytes).concat());
+    assert_eq!(value[..24], [7.0, 1_896_134_400e6, 0.0].map(f64::to_le_bytes).concat());
+    assert_eq!(value[24..], 1_896_138_001_u32.to_le_bytes());
+}
+
+#[tokio::test]
+async fn a_key_outlives_its_counter_as_usage_grows_and_the_limit_falls() {
+    let redis = Redis::start().await;
+    let pod = Pod::on(Some(&redis.url())).await;
+    let seconds_to_live =
+        async || redis.query::<u64>(&["EVAL", "return redis.call('TTL', redis.call('RANDOMKEY'))", "0"]).await;
+
+    for (per_day, checks) in [(24, 20), (2, 2)] {
+        pod.rule("r", with(limit("TokenBucket", per_day, "1d"), json!({"burst": 100})));
+        for _ in 0..checks {
+            let whole_in = figures(&pod.live("api_key=k").await).reset_seconds;
+            assert!((whole_in - 60..=2 * whole_in + 60).contains(&seconds_to_live().await));
+        }
+    }
+    assert!(redis.calls("setrange").await > redis.calls("set").await);
 }

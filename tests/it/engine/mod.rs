@@ -5,6 +5,7 @@ mod behaviour;
 mod concurrency;
 mod failures;
 mod properties;
+mod regions;
 mod topologies;
 
 use std::time::Duration;

@@ -1,6 +1,7 @@
 //! A rule that has passed validation, ready to evaluate.
 
 mod describe;
+mod regions;
 mod validate;
 
 use std::time::Duration;

@@ -34,6 +34,7 @@ impl Rule {
         let conditions = conditions(&mut spec, policy, &mut problems);
         let costs = costs(&spec, &mut problems);
         let window = window(&spec, &mut problems).unwrap_or_default();
+        super::regions::check(&spec, window, &mut problems);
         let max_delay = max_delay(&spec, &mut problems).unwrap_or_default();
         let zone = zone(&spec, &mut problems).unwrap_or(TimeZone::UTC);
         let seed = KeySeed::new(&spec.domain, &name, &state_shape(&spec, window));

@@ -21,6 +21,8 @@ type Map<K, V> = imbl::GenericHashMap<K, V, foldhash::fast::RandomState, imbl::s
 
 #[derive(Clone, Default)]
 pub struct RuleSet {
+    /// Where it is enforced, for rules that give each region a share.
+    pub(crate) region: Option<Arc<str>>,
     domains: Map<String, Arc<Domain>>,
     overrides: Map<String, Arc<Override>>,
     factors: Factors,
@@ -42,6 +44,11 @@ pub(crate) type Granted<'a> = SmallVec<[&'a Arc<Override>; 2]>;
 impl RuleSet {
     pub fn edit(&self) -> RuleSetEditor {
         RuleSetEditor(self.clone())
+    }
+
+    /// The set as a pod in this region enforces it.
+    pub fn in_region(self, region: Option<&str>) -> Self {
+        Self { region: region.map(Arc::from), ..self }
     }
 
     pub fn rule(&self, domain: &str, name: &str) -> Option<&Arc<Rule>> {

@@ -1,10 +1,12 @@
 //! The two manifests as users write them. Doc comments here are what `kubectl explain` shows.
 
 mod customer_override;
+mod regions;
 mod rule;
 mod text;
 
 pub use customer_override::{OverrideAction, OverrideSpec};
+pub use regions::{RegionStrategy, Regions};
 pub use rule::{
     Accuracy, Adaptive, Algorithm, Calendar, FailMode, MatchExpression, Mode, OnMissingKey, Operator, RuleSpec,
 };

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{default_domain, text};
+use super::{Regions, default_domain, text};
 
 /// A limit on the requests that match, counted apart for each value of its key.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
@@ -68,6 +68,9 @@ pub struct RuleSpec {
     /// Exact (the default) asks Redis on each check. Leased reserves in batches. Approximate counts locally and syncs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub accuracy: Option<Accuracy>,
+    /// How regions share the limit. Each counts alone by default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub regions: Option<Regions>,
     /// When the rule starts to apply, in RFC 3339.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub starts_at: Option<Timestamp>,
@@ -107,6 +110,7 @@ impl RuleSpec {
             enforce_percent: None,
             fail_mode: None,
             accuracy: None,
+            regions: None,
             starts_at: None,
             expires_at: None,
             overridable: None,

@@ -9,7 +9,7 @@ local call, pack, unpack_packed = redis.call, struct.pack, struct.unpack
 local LEVEL, SLIDING, CALENDAR, LOG, SLOTS = 0, 2, 3, 4, 5
 local GATE, FORCE = 0, 2
 local SLACK, MAX_USED, MAX_SET_LIMIT = 1e-9, 4e15, 10000
-local MAX_TTL = 10 * 366 * 86400 * 1000
+local MAX_LIFE = 10 * 366 * 86400 * 1000000
 
 local keys, ops = KEYS, ARGV[1]
 local now, grace, position = unpack_packed('<dd', ops)
@@ -18,10 +18,15 @@ if now == 0 then
   now = time[1] * 1000000 + time[2]
 end
 
-local function ttl(whole_at)
-  local millis = (whole_at - now) / 1000
-  if millis > MAX_TTL then return MAX_TTL elseif millis < 0 then return grace end
-  return millis - millis % 1 + grace
+local floor = math.floor
+
+-- The second at which to forget a counter that is whole at this time.
+local function expiry(whole_at)
+  return floor(((whole_at < now + MAX_LIFE and whole_at or now + MAX_LIFE) + grace) / 1000000) + 1
+end
+
+local function millis_until(second)
+  return second * 1000 - floor(now / 1000)
 end
 
 -- A set is a sorted set scored by each entry's end. An entry is its holder (12 bytes), its amount and a serial
@@ -129,7 +134,7 @@ local function settle_set(op, gates_passed)
     call('DEL', set.key)
   elseif set.changed then
     call('ZADD', set.key, -set.used - 1, TOTAL)
-    call('PEXPIRE', set.key, ttl(last_end))
+    call('PEXPIRE', set.key, millis_until(expiry(last_end)))
   end
   return pack('<dddd', op.fits and 1 or 0, set.used, last_end, enough_end or last_end)
 end
@@ -138,9 +143,12 @@ end
 local states = call('MGET', unpack(keys, 1, math.min(#keys, 4000)))
 for k = 4001, #keys do states[k] = call('MGET', keys[k])[1] end
 
-local UNUSED = pack('<ddd', 0, 0, 0)
+-- A stored state is core's three numbers, and the second at which its key expires.
+local STATE = '<dddI4'
+local UNUSED = pack(STATE, 0, 0, 0, 0)
 local reply, replies = { pack('<d', now) }, 1
-local whole_at = {}
+-- For each key that has changed: its new expiry, or `true` if the old one still serves.
+local changed = {}
 -- Levels and windows are charged at once and put back if a later gate denies. Sets wait for the last op.
 local undo, undone, set_ops, gates_passed = {}, 0, nil, true
 local length = #ops
@@ -153,9 +161,9 @@ while position <= length do
 
   if shape < LOG then
     local state = states[k]
-    if not state or #state ~= 24 then state = UNUSED end
+    if not state or #state ~= 28 then state = UNUSED end
     reply[replies] = state
-    local count, time, third = unpack_packed('<ddd', state)
+    local count, time, third, expires = unpack_packed(STATE, state)
     local used
     if shape == LEVEL then
       if third > size and count > size then count = size end
@@ -189,10 +197,17 @@ while position <= length do
         count = MAX_USED
       end
       if is_last == 0 then
-        undo[undone + 1], undo[undone + 2], undo[undone + 3], undone = k, state, whole_at[k] or false, undone + 3
+        undo[undone + 1], undo[undone + 2], undo[undone + 3], undone = k, state, changed[k] or false, undone + 3
       end
-      states[k] = pack('<ddd', count, time, third)
-      whole_at[k] = shape == LEVEL and time + count * window / limit or shape == SLIDING and time + window or time
+      local whole_at = shape == LEVEL and time + count * window / limit or shape == SLIDING and time + window or time
+      if whole_at + grace > expires * 1000000 then
+        -- A level is given twice the time, so that its next checks need not move the expiry.
+        expires = expiry(shape == LEVEL and whole_at + (whole_at - now) or whole_at)
+        changed[k] = expires
+      elseif not changed[k] then
+        changed[k] = true
+      end
+      states[k] = pack(STATE, count, time, third, expires)
     end
   else
     local op = { index = replies, shape = shape, need = need, cost = cost, size = size, window = window }
@@ -207,7 +222,7 @@ while position <= length do
   if role == GATE and not fits then gates_passed = false end
   if is_last == 1 then
     if not gates_passed then
-      for i = 1, undone, 3 do states[undo[i]], whole_at[undo[i]] = undo[i + 1], undo[i + 2] end
+      for i = 1, undone, 3 do states[undo[i]], changed[undo[i]] = undo[i + 1], undo[i + 2] end
     end
     if set_ops then
       for _, op in ipairs(set_ops) do reply[op.index] = settle_set(op, gates_passed) end
@@ -216,7 +231,13 @@ while position <= length do
   end
 end
 
+-- Writing in place costs Redis a third of what a SET with an expiry does.
 for k = 1, #keys do
-  if whole_at[k] then call('SET', keys[k], states[k], 'PX', ttl(whole_at[k])) end
+  local expires = changed[k]
+  if expires == true then
+    call('SETRANGE', keys[k], '0', states[k])
+  elseif expires then
+    call('SET', keys[k], states[k], 'PX', millis_until(expires))
+  end
 end
 return table.concat(reply)

@@ -9,9 +9,9 @@ use redis::Value;
 use tokio::sync::oneshot;
 use weir_core::{Op, Reading};
 
+use super::call::{Call, Reply};
 use super::deadline::go_to_back_of_queue;
 use super::router::Router;
-use super::script::{Call, Reply};
 use super::{CallObserver, Failure};
 
 const MAX_BATCH_OPS: usize = 128;
@@ -112,7 +112,7 @@ impl Lane {
         let mut call = Call::new(batch[0].at, op_count);
         batch.iter().for_each(|job| call.add(&job.ops));
         let start = Instant::now();
-        let result = self.router.count(self.index, &call).await;
+        let result = self.router.run_script(self.index, &|with_source| call.command(with_source)).await;
         if let Some(observer) = self.observer.as_ref().filter(|_| !matches!(result, Err(Failure::Unavailable))) {
             observer(start.elapsed(), result.as_ref().err().is_none_or(Failure::is_redirect));
         }

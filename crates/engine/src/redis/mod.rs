@@ -1,6 +1,7 @@
 //! Counters in Redis or Valkey: standalone, behind Sentinel, or in a Cluster.
 
 mod address;
+mod call;
 mod deadline;
 mod discovery;
 mod lane;
@@ -12,9 +13,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use address::RedisUrl;
+pub(crate) use call::atomic_runs;
 use lane::Lane;
+use redis::{Cmd, Value};
 use router::Router;
-pub(crate) use script::atomic_runs;
+pub(crate) use script::Script;
 use weir_core::{CounterKey, Op, Reading};
 
 /// Hears how long each script call took, and whether it worked.
@@ -113,6 +116,11 @@ impl RedisStore {
                 Err(failure) => Err(failure),
             }
         }
+    }
+
+    /// Runs another script than the counting one, on keys with the first tag.
+    pub async fn run_in_first_lane(&self, command: impl Fn(bool) -> Cmd) -> Result<Value, Failure> {
+        self.router.run_script(0, &command).await
     }
 
     pub async fn delete(&self, key: CounterKey) -> Result<(), Failure> {

@@ -4,14 +4,13 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use redis::Value;
+use redis::{Cmd, Value};
 use tokio::sync::{Notify, SetOnce};
 use tokio::time::{sleep, timeout};
 use weir_core::{CounterKey, TAGS};
 
 use super::address::{Endpoint, RedisUrl, Topology};
 use super::discovery::Discovery;
-use super::script::Call;
 use super::shard::{PATIENCE, Shard};
 use super::{Failure, ShardHealth};
 
@@ -74,8 +73,8 @@ impl Router {
         shards.iter().map(|shard| shard.health()).collect()
     }
 
-    pub async fn count(&self, lane: usize, call: &Call) -> Result<Value, Failure> {
-        self.follow_redirects(lane, |shard, asking| async move { shard.count(call, asking).await }).await
+    pub async fn run_script(&self, lane: usize, command: &impl Fn(bool) -> Cmd) -> Result<Value, Failure> {
+        self.follow_redirects(lane, |shard, asking| async move { shard.run_script(command, asking).await }).await
     }
 
     pub async fn delete(&self, lane: usize, key: CounterKey) -> Result<(), Failure> {

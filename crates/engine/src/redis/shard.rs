@@ -12,8 +12,8 @@ use tokio::time::timeout;
 use weir_core::{CounterKey, Op, Quota, Shape};
 
 use super::address::Endpoint;
+use super::call::Call;
 use super::deadline::within;
-use super::script::Call;
 use super::{Failure, ShardHealth};
 
 const FAILURES_TO_OPEN: u32 = 3;
@@ -64,12 +64,10 @@ impl Shard {
         cell.get_or_try_init(|| open(&self.client, None)).await.map(drop)
     }
 
-    /// Runs the script, and moves the breaker. A command whose fate is unknown is never sent again.
-    pub async fn count(self: &Arc<Self>, call: &Call, asking: bool) -> Result<Value, Failure> {
-        let result = match self.send(call.command(false), asking).await {
-            Err(Failure::Redis(error)) if error.code() == Some("NOSCRIPT") => {
-                self.send(call.command(true), asking).await
-            }
+    /// Runs a script, and moves the breaker. A command whose fate is unknown is never sent again.
+    pub async fn run_script(self: &Arc<Self>, command: &impl Fn(bool) -> Cmd, asking: bool) -> Result<Value, Failure> {
+        let result = match self.send(command(false), asking).await {
+            Err(Failure::Redis(error)) if error.code() == Some("NOSCRIPT") => self.send(command(true), asking).await,
             result => result,
         };
         match &result {
@@ -143,7 +141,7 @@ impl Shard {
         let quota = Quota { shape: Shape::Fixed, size: 1.0, limit: 1.0, window: 1e6 };
         let mut call = Call::new(None, 1);
         call.add(&[Op::forced(CounterKey { digest: [0; 12], tag }, quota, 0.0)]);
-        let _ = self.count(&call, false).await;
+        let _ = self.run_script(&|with_source| call.command(with_source), false).await;
     }
 
     async fn read_memory(self: &Arc<Self>) {

@@ -20,6 +20,9 @@ pub fn rule(schema: Value) -> Value {
     spec.set("timezone", json!({"maxLength": MAX_NAME_BYTES}));
     spec.set("costs", json!({"maxProperties": MAX_ITEMS}));
     spec.set("costs/additionalProperties", json!({"minimum": 0, "maximum": MAX_AMOUNT}));
+    spec.set("regions/properties/home", name());
+    spec.set("regions/properties/shares", json!({"maxProperties": MAX_ITEMS}));
+    spec.set("regions/properties/shares/additionalProperties", json!({"minimum": 1, "maximum": 100}));
     spec.set("enforcePercent", json!({"minimum": 0, "maximum": 100}));
     for field in ["window", "maxDelay"] {
         let has_unit = "self.matches('[0-9]') && self.matches('[A-Za-z:]')";
@@ -69,6 +72,22 @@ pub fn rule(schema: Value) -> Value {
         "resetDayFrom",
         "!has(self.resetDayFrom) || (has(self.calendar) && self.calendar == 'Month')",
         "applies only to months; set calendar: Month, or remove it",
+    );
+    spec.check(
+        "regions.shares",
+        "!has(self.regions) || (self.regions.strategy == 'Share') == (has(self.regions.shares) && size(self.regions.shares) > 0)",
+        "strategy: Share needs shares, like {eu: 60, us: 40}, and no other strategy takes them",
+    );
+    spec.check(
+        "regions.home",
+        "!has(self.regions) || (self.regions.strategy == 'Home') == has(self.regions.home)",
+        "strategy: Home needs the name of a region, and no other strategy takes one",
+    );
+    spec.check(
+        "regions.strategy",
+        "!has(self.regions) || self.regions.strategy != 'Synced' \
+         || self.algorithm in ['TokenBucket', 'FixedWindow', 'SlidingWindowCounter']",
+        "Synced applies only to TokenBucket, FixedWindow and SlidingWindowCounter; use Share or Home",
     );
     spec.check("costs", &format!("!({has_costs} && has(self.costFrom))"), "conflicts with costFrom; keep one of them");
     spec.check(

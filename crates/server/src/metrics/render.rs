@@ -138,6 +138,11 @@ impl Page<'_> {
             let labels = [("domain", rule.domain()), ("rule", rule.name())];
             family.0.encode_family(&labels)?.encode_gauge(&rules.factor(rule, jiff::Timestamp::now()))?;
         }
+        let mut family =
+            self.family("region_lag_seconds", "Age of another region's Synced usage", MetricType::Gauge)?;
+        for (region, lag) in shared.region_lags.lock().iter() {
+            family.gauge(("region", region), lag.as_secs() as i64)?;
+        }
         let mut family = self.family("connections", "Open connections", MetricType::Gauge)?;
         for port in [Port::Http, Port::Grpc] {
             family.gauge(("port", port.name()), shared.metrics.connections[port as usize].load(Ordering::Relaxed))?;

@@ -15,7 +15,7 @@ pub async fn answer(bus: Bus, shared: Arc<Shared>) {
     while !shared.state.is_ready() {
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
-    if let Err(error) = bus.answer(&Counters(shared.engine.worker())).await {
+    if let Err(error) = bus.answer(shared.region.as_deref(), &Counters(shared.engine.worker())).await {
         tracing::warn!(%error, "no longer answering weir-control");
     }
 }

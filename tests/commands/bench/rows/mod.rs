@@ -6,6 +6,7 @@ mod distribution;
 mod footprint;
 mod latency;
 mod one_change;
+mod regions;
 mod scale;
 mod throughput;
 mod tools;
@@ -34,6 +35,7 @@ pub const ROWS: &[Row] = &[
     Row { name: "flood", run: |settings| Box::pin(footprint::flood(settings)) },
     Row { name: "leased", run: |settings| Box::pin(accuracy::leased(settings)) },
     Row { name: "approximate", run: |settings| Box::pin(accuracy::approximate(settings)) },
+    Row { name: "regions", run: |settings| Box::pin(regions::strategies(settings)) },
     Row { name: "apply", run: |settings| Box::pin(distribution::apply_to_enforced(settings)) },
     Row { name: "resources", run: |settings| Box::pin(distribution::many_resources(settings)) },
     Row { name: "new-pod", run: |settings| Box::pin(distribution::new_pod(settings)) },
