@@ -37,6 +37,7 @@ async fn assert_the_example_holds(mut site: Site, file: &str) {
 
     site.assert_free_plan(anonymous.as_bytes()).await;
     site.assert_nothing_can_be_forged("X-API-Key: another").await;
+    assert_eq!(site.log_in_from_elsewhere(anonymous).await, 200);
 
     let pro = site.send("GET /orders", &[&bearer(SIGNING_KEY, "bob", "pro")]).await;
     assert_eq!((pro.status, pro.header("ratelimit-limit")), (200, Some("50")));

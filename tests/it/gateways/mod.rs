@@ -104,6 +104,13 @@ impl Site {
         }
         let unlisted = "Connection: X-Forwarded-For, X-Forwarded-Uri";
         assert_ne!(self.send("POST /login", &[&caller("login-last"), unlisted]).await.status, 200);
+        assert_eq!(self.log_in_from_elsewhere(&caller("neighbour")).await, 200);
+    }
+
+    async fn log_in_from_elsewhere(&self, caller: &str) -> u16 {
+        let request =
+            format!("POST /login HTTP/1.1\r\nHost: api\r\nConnection: close\r\nContent-Length: 0\r\n{caller}\r\n\r\n");
+        Raw::exchange_from([127, 0, 0, 2], self.port, request.as_bytes()).await.status
     }
 
     async fn assert_only_logins_are_closed_while_weir_is_down(&mut self, caller: &str) {

@@ -161,17 +161,28 @@ async fn a_limiter_starts_without_redis_says_degraded_and_connects_later() {
 }
 
 #[tokio::test]
-async fn an_ipv6_address_listens_on_ipv6_and_the_unspecified_one_on_both_families() {
-    // A namespace of its own keeps `[::]` off the machine's real interfaces, and has `::1` whatever the machine has.
-    let script = r#"ip link set lo up
-        "$0" serve --rules "$1" --http '[::]:8080' --grpc '[::1]:8081' &
-        trap "kill -INT $!" EXIT
-        for url in 127.0.0.1:8080/healthz '[::1]:8080/healthz'; do
-            curl -sf --noproxy '*' --retry 60 --retry-delay 1 --retry-connrefused "$url"
-        done"#;
-    let mut command = std::process::Command::new("unshare");
-    command.args(["--map-root-user", "--net", "sh", "-ec", script]);
-    command.arg(weir_tests::binary("weir").get_program()).arg(weir_tests::repository("examples/rules.yaml"));
+async fn an_ipv6_socket_takes_ipv4_callers_too() {
+    // The mapped address needs a socket of both families, as `[::]` does, and stays on loopback.
+    let (http, grpc) = (free_port(), free_port());
+    let builder = limiter(&[free_plan()]).flag("--http", format!("[::ffff:127.0.0.1]:{http}"));
+    let limiter = builder.flag("--grpc", format!("[::1]:{grpc}")).spawn();
+    let ready = || limiter.client.get(format!("http://127.0.0.1:{http}/readyz")).send();
+    eventually("it answers on IPv4", async || ready().await.is_ok()).await;
 
-    assert_eq!(weir_tests::programs::output(&mut command), "ok\nok\n");
+    let (client, connection) = h2::client::handshake(TcpStream::connect(("::1", grpc)).await.unwrap()).await.unwrap();
+    tokio::spawn(connection);
+
+    assert!(wire::call(client, SHOULD_RATE_LIMIT, &[], check_message()).await.unwrap().is_ok());
+}
+
+#[tokio::test]
+async fn a_report_counts_though_its_sender_hangs_up_at_once() {
+    let limiter = limiter(&[free_plan()]).start().await;
+    let body = json!({"keys": [{"rule_id": "free", "key": "k"}], "cost": 2}).to_string();
+    let report = format!("POST /v1/report HTTP/1.1\r\nHost: weir\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+
+    connect(limiter.http_port).await.write_all(report.as_bytes()).await.unwrap();
+
+    eventually_eq("it is counted", 1.0, async || limiter.metrics().await.sum("weir_reports_total", &[])).await;
+    assert_eq!(limiter.check(json!({"plan": "free", "api_key": "k"})).await.status, 429);
 }

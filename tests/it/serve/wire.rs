@@ -25,7 +25,14 @@ impl Raw {
     }
 
     pub async fn exchange(port: u16, request: &[u8]) -> Self {
-        let mut socket = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
+        Self::exchange_from([127, 0, 0, 1], port, request).await
+    }
+
+    /// Connects from this loopback address.
+    pub async fn exchange_from(source: [u8; 4], port: u16, request: &[u8]) -> Self {
+        let socket = tokio::net::TcpSocket::new_v4().unwrap();
+        socket.bind((source, 0).into()).unwrap();
+        let mut socket = socket.connect(([127, 0, 0, 1], port).into()).await.unwrap();
         socket.write_all(request).await.unwrap();
         let mut answer = Vec::new();
         // A gateway may reset the connection behind its refusal.

@@ -11,16 +11,17 @@ use super::proto::authz::{Allowed, Code, Context, Denied, HeaderOption, RawHeade
 use super::wire::{self, RESOURCE_EXHAUSTED, Status};
 use crate::gateway::{self, PROBLEM_JSON, Proxied};
 use crate::limiter::{Interface, Limiter};
+use crate::net::body::Unread;
 use crate::refusal::{Reason, Refusal};
 
 const INTERFACE: Interface = Interface::EnvoyExtAuthz;
 
 pub async fn answer(
     limiter: &Limiter,
-    message: Result<Bytes, Refusal>,
+    message: Result<Bytes, Unread>,
     deadline: Option<Duration>,
 ) -> Result<Bytes, Status> {
-    let decision = match message.and_then(wire::decode::<Request>) {
+    let decision = match wire::decode::<Request>(message) {
         Ok(request) => decide(limiter, &request.attributes, deadline).await,
         Err(refusal) if refusal.reason == Reason::TooLarge => Err(refusal),
         Err(refusal) => return Err(limiter.refused(INTERFACE, refusal).into()),

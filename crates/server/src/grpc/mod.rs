@@ -21,6 +21,7 @@ use weir_core::MAX_MESSAGE_BYTES;
 use self::proto::health;
 use self::wire::Status;
 use crate::limiter::{Interface, Limiter};
+use crate::net::body::Unread;
 use crate::net::connection::Activity;
 use crate::net::stream::Stream;
 use crate::refusal::Refusal;
@@ -31,6 +32,8 @@ const HEALTH: &str = "/grpc.health.v1.Health/Check";
 
 /// Envoy opens another connection when it needs more.
 const MAX_STREAMS: usize = 1024;
+/// Health needs no token, so it must not be able to fill the budget for messages.
+const MAX_HEALTH_BYTES: usize = 256;
 
 pub async fn serve(limiter: &Limiter, stream: &mut Stream, activity: &Activity) {
     let handshake = h2::server::Builder::new()
@@ -68,7 +71,7 @@ pub async fn serve(limiter: &Limiter, stream: &mut Stream, activity: &Activity) 
                 }
                 match connection.poll_accept(cx) {
                     Poll::Ready(Some(Ok((request, reply)))) => {
-                        calls.push(unconstrained(call(limiter, activity, request, reply)));
+                        calls.extend(begin(limiter, activity, request, reply).map(unconstrained));
                     }
                     Poll::Ready(_) => return Poll::Ready(()),
                     Poll::Pending => break,
@@ -89,29 +92,55 @@ pub async fn serve(limiter: &Limiter, stream: &mut Stream, activity: &Activity) 
     while calls.next().await.is_some() {}
 }
 
-async fn call(limiter: &Limiter, activity: &Activity, request: Request<RecvStream>, reply: SendResponse<Bytes>) {
-    let _in_flight = activity.request();
-    let interface = match request.uri().path() {
-        RATE_LIMIT => Some(Interface::EnvoyRateLimit),
-        AUTHORIZATION => Some(Interface::EnvoyExtAuthz),
-        HEALTH => None,
-        _ => return wire::send(reply, Err(Status::unimplemented())),
-    };
-    let is_admitted = limiter.shared.tokens.admit(request.headers());
-    let deadline = wire::deadline(request.headers());
-    let message = limiter.reader.read(request.into_body(), MAX_MESSAGE_BYTES + wire::PREFIX).await;
-    let message = message.map_err(Refusal::from);
-    let answer = match interface {
-        None => check_health(limiter, message),
-        Some(interface) if !is_admitted => Err(limiter.refused(interface, Refusal::unauthorized()).into()),
-        Some(Interface::EnvoyRateLimit) => ratelimit::answer(limiter, message, deadline).await,
-        Some(_) => authz::answer(limiter, message, deadline).await,
-    };
-    wire::send(reply, answer);
+#[derive(Clone, Copy)]
+enum Method {
+    RateLimit,
+    Authorization,
+    Health,
 }
 
-fn check_health(limiter: &Limiter, message: Result<Bytes, Refusal>) -> Result<Bytes, Status> {
-    let health::Request { service } = wire::decode(message?)?;
+/// Refuses at once, or returns the rest of the call. That holds nothing of the request's head, since every byte of a
+/// waiting call is copied, and then competes for the cache with hundreds of others.
+fn begin<'a>(
+    limiter: &'a Limiter,
+    activity: &'a Activity,
+    request: Request<RecvStream>,
+    mut reply: SendResponse<Bytes>,
+) -> Option<impl Future<Output = ()> + 'a> {
+    let in_flight = activity.request();
+    let admitted = |method, interface| match limiter.shared.tokens.admit(request.headers()) {
+        true => Ok((method, MAX_MESSAGE_BYTES + wire::PREFIX)),
+        false => Err(limiter.refused(interface, Refusal::unauthorized()).into()),
+    };
+    let method = match request.uri().path() {
+        RATE_LIMIT => admitted(Method::RateLimit, Interface::EnvoyRateLimit),
+        AUTHORIZATION => admitted(Method::Authorization, Interface::EnvoyExtAuthz),
+        HEALTH => Ok((Method::Health, MAX_HEALTH_BYTES)),
+        _ => Err(Status::unimplemented()),
+    };
+    let deadline = wire::deadline(request.headers());
+    let (method, limit) = match method {
+        Ok(method) => method,
+        Err(status) => {
+            wire::send(&mut reply, Err(status));
+            return None;
+        }
+    };
+    let body = request.into_body();
+    Some(async move {
+        let _in_flight = in_flight;
+        let message = limiter.reader.read(body, limit).await;
+        let answer = match method {
+            Method::RateLimit => ratelimit::answer(limiter, message, deadline).await,
+            Method::Authorization => Box::pin(authz::answer(limiter, message, deadline)).await,
+            Method::Health => check_health(limiter, message),
+        };
+        wire::send(&mut reply, answer);
+    })
+}
+
+fn check_health(limiter: &Limiter, message: Result<Bytes, Unread>) -> Result<Bytes, Status> {
+    let health::Request { service } = wire::decode(message)?;
     let is_ours = |method: &&str| method.split('/').nth(1) == Some(&service);
     if !service.is_empty() && ![RATE_LIMIT, AUTHORIZATION].iter().any(is_ours) {
         return Err(Status::unknown_service());

@@ -11,31 +11,35 @@ use super::proto::ratelimit::{DescriptorStatus, OK, OVER_LIMIT, RateLimit, Reque
 use super::wire::{self, Status};
 use crate::gateway::{self, PROBLEM_JSON};
 use crate::limiter::{Interface, Limiter};
+use crate::net::body::Unread;
 use crate::refusal::{Reason, Refusal};
 
 const INTERFACE: Interface = Interface::EnvoyRateLimit;
 
 pub async fn answer(
     limiter: &Limiter,
-    message: Result<Bytes, Refusal>,
+    message: Result<Bytes, Unread>,
     deadline: Option<Duration>,
 ) -> Result<Bytes, Status> {
-    let request: Request = match message.and_then(wire::decode).map_err(|refusal| limiter.refused(INTERFACE, refusal)) {
+    let request: Request = match wire::decode(message).map_err(|refusal| limiter.refused(INTERFACE, refusal)) {
         Ok(request) => request,
         Err(refusal) if refusal.reason == Reason::TooLarge => return Ok(deny(refusal, 0)),
         Err(refusal) => return Err(refusal.into()),
     };
-    let refusal = match descriptors::parts(&request) {
+    let (mut check, of_descriptor) = match descriptors::parts(&request) {
         Ok(Parts { parts, of_descriptor }) => {
             let domains = gateway::domains(&request.domain);
-            let mut check = Check { domains, deadline, from_gateway: true, ..Check::of_parts(parts) };
-            match limiter.decide(INTERFACE, &mut check).await {
-                Ok(decision) => return Ok(respond(&decision, &of_descriptor, limiter.shared.header_styles)),
-                Err(refusal) => refusal,
-            }
+            (Check { domains, deadline, from_gateway: true, ..Check::of_parts(parts) }, of_descriptor)
         }
-        Err(refusal) => refusal,
+        Err(refusal) => return refuse(limiter, refusal, &request),
     };
+    match limiter.decide(INTERFACE, &mut check).await {
+        Ok(decision) => Ok(respond(&decision, &of_descriptor, limiter.shared.header_styles)),
+        Err(refusal) => refuse(limiter, refusal, &request),
+    }
+}
+
+fn refuse(limiter: &Limiter, refusal: Refusal, request: &Request) -> Result<Bytes, Status> {
     match limiter.refused(INTERFACE, refusal) {
         refusal if refusal.is_outage() => Err(refusal.into()),
         refusal => Ok(deny(refusal, request.descriptors.len())),

@@ -10,6 +10,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Response};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use prost::Message;
 
+use crate::net::body::Unread;
 use crate::refusal::{Reason, Refusal};
 
 /// A flag for compression, and the message's length.
@@ -48,7 +49,8 @@ impl From<Refusal> for Status {
     }
 }
 
-pub fn decode<M: Message + Default>(mut framed: Bytes) -> Result<M, Refusal> {
+pub fn decode<M: Message + Default>(body: Result<Bytes, Unread>) -> Result<M, Refusal> {
+    let mut framed = body?;
     match framed.split_first_chunk::<PREFIX>() {
         Some((&[0, a, b, c, d], message)) if u32::from_be_bytes([a, b, c, d]) as usize == message.len() => {}
         Some(([1, ..], _)) => return Err(Refusal::malformed("the message is compressed; turn compression off")),
@@ -68,12 +70,13 @@ pub fn encode(message: &impl Message) -> Bytes {
 }
 
 /// Errors mean that the caller has gone, and nobody is left to tell.
-pub fn send(mut reply: SendResponse<Bytes>, answer: Result<Bytes, Status>) {
+pub fn send(reply: &mut SendResponse<Bytes>, answer: Result<Bytes, Status>) {
     let mut head = Response::new(());
+    *head.headers_mut() = HeaderMap::with_capacity(1);
     head.headers_mut().insert(CONTENT_TYPE, const { HeaderValue::from_static("application/grpc") });
     match answer {
         Ok(message) => {
-            let mut trailers = HeaderMap::new();
+            let mut trailers = HeaderMap::with_capacity(1);
             trailers.insert(&GRPC_STATUS, const { HeaderValue::from_static("0") });
             let _ = reply.send_response(head, false).and_then(|mut stream| {
                 stream.send_data(message, false)?;

@@ -34,7 +34,8 @@ pub async fn serve(limiter: &Limiter, port: Port, stream: &mut Stream, activity:
         Ok::<_, Infallible>(reply)
     });
     let mut http = http1::Builder::new();
-    http.auto_date_header(false).header_read_timeout(None).max_buf_size(MAX_MESSAGE_BYTES / 4);
+    // A caller that hangs up after sending is still decided, so a report that nobody waits for counts.
+    http.half_close(true).auto_date_header(false).header_read_timeout(None).max_buf_size(MAX_MESSAGE_BYTES / 4);
     let _ = http.serve_connection(TokioIo::new(stream), service).await;
 }
 
