@@ -47,6 +47,8 @@ impl Images {
         }
         let folders = output(Command::new(programs.join("pg_config")).args(["--sharedir", "--pkglibdir"]));
         let mut copy = Command::new("cp");
+        // cp 9.1 looks for the parents from its own folder.
+        copy.current_dir("/");
         output(copy.args(["--archive", "--parents", "/usr/share/zoneinfo"]).args(folders.lines()).arg(&root));
         fs::write(root.join("etc/passwd"), "postgres:x:70:70::/data:/bin/sh\n").unwrap();
         let path = format!("PATH={}:/bin", programs.display());
