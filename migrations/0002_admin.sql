@@ -29,7 +29,7 @@ alter table objects add column revoked boolean not null default false;
 
 create index overrides_newest on objects (created_at, id) where kind = 'override';
 create index overrides_starting on objects (starts_at) where starts_at is not null;
-create index overrides_search on objects (lower(customer) text_pattern_ops) where customer is not null;
+create index overrides_search on objects (lower(customer) text_pattern_ops);
 create index audit_name on audit (name, domain, id);
 create index audit_kind on audit (kind, id);
 create index audit_source on audit (source, id);

@@ -93,6 +93,7 @@ create table denials (
 );
 create index denials_subjects on denials using gin (subjects) with (fastupdate = off);
 create index denials_rule on denials (rule, id);
+create index denials_enforced on denials (enforced, id);
 create index denials_age on denials ((customer is null), id);
 
 create table override_uses (

@@ -88,7 +88,8 @@ impl Admin {
     /// The query may be an API key, and Postgres may log what it is asked. So it is shown only the first few
     /// characters, and more only while many stored values, which are no secrets, start the same way.
     async fn subjects_starting(&self, query: &str) -> Result<Vec<Subject>> {
-        let (query, mut shown) = (query.to_lowercase(), FIRST_SHOWN);
+        let (query, mut shown) =
+            (query.to_lowercase(), if Digest::parse(query).is_some() { query.len() } else { FIRST_SHOWN });
         loop {
             let prefix: String = query.chars().take(shown).collect();
             let found = self.store.subjects_starting(&prefix, MATCHES as i64).await?;

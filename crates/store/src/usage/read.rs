@@ -28,7 +28,7 @@ pub struct UsageFilter {
 pub struct TallyFilter<'a> {
     pub facet: Facet,
     pub grain: Grain,
-    /// The start of each period.
+    /// The start of each period, up to the one that is under way.
     pub starts: &'a [Timestamp],
     /// Domains and names. All rules if `None`.
     pub rules: Option<&'a [(&'a str, &'a str)]>,
@@ -69,13 +69,31 @@ pub struct UsageGaps {
 
 impl TallyFilter<'_> {
     fn query(self, select: &str) -> QueryBuilder<Postgres> {
+        self.query_in(select, &[(self.grain, self.starts)])
+    }
+
+    /// The same sums from fewer rows: where the periods fill a longer one, that one stands in for them.
+    fn sums(self) -> QueryBuilder<Postgres> {
+        let (longer, seconds) = match self.grain {
+            Grain::Minute => (Grain::Hour, 3600),
+            Grain::Hour => (Grain::Day, 86_400),
+            Grain::Day | Grain::Month => return self.query(SUMS),
+        };
+        let begins_longer = |start: &Timestamp| start.as_second() % seconds == 0;
+        let leading: Vec<_> = self.starts.iter().copied().take_while(|start| !begins_longer(start)).collect();
+        let whole: Vec<_> = self.starts.iter().copied().filter(begins_longer).collect();
+        self.query_in(SUMS, &[(self.grain, &leading), (longer, &whole)])
+    }
+
+    fn query_in(self, select: &str, periods: &[(Grain, &[Timestamp])]) -> QueryBuilder<Postgres> {
         let mut query = QueryBuilder::new(select);
-        query
-            .push(" from tallies where start = any(")
-            .push_bind(column(self.starts, |start| start.to_sqlx()))
-            .push(")");
-        let (facet, grain) = (Some(self.facet.as_str()), Some(self.grain.as_str()));
-        narrow(&mut query, [("facet =", facet), ("grain =", grain), ("name =", self.name)]);
+        query.push(" from tallies where (false");
+        for (grain, starts) in periods {
+            query.push(" or grain = ").push_bind(grain.as_str());
+            query.push(" and start = any(").push_bind(column(starts, |start| start.to_sqlx())).push(")");
+        }
+        query.push(")");
+        narrow(&mut query, [("facet =", Some(self.facet.as_str())), ("name =", self.name)]);
         if let Some(rules) = self.rules {
             // A name can recur in another domain, so this may give more rules than were asked for.
             query.push(" and domain = any(").push_bind(column(rules, |rule| rule.0));
@@ -112,7 +130,7 @@ impl Store {
     }
 
     pub async fn totals(&self, filter: TallyFilter<'_>) -> Result<Vec<Ranked>> {
-        let mut query = filter.query(SUMS);
+        let mut query = filter.sums();
         query.push(" group by 1, 2, 3");
         self.list(query).await
     }
@@ -120,7 +138,7 @@ impl Store {
     /// Those that were denied most; or, unless `enforced`, that would have been.
     pub async fn most_denied(&self, filter: TallyFilter<'_>, enforced: bool, limit: i64) -> Result<Vec<Ranked>> {
         let measure = if enforced { "denied" } else { "would_deny" };
-        let mut query = filter.query(SUMS);
+        let mut query = filter.sums();
         query.push(format_args!(" and {measure} > 0 group by 1, 2, 3 order by {measure} desc, 1, 2, 3 limit "));
         query.push_bind(limit);
         self.list(query).await

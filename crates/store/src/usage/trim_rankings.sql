@@ -1,8 +1,11 @@
 -- Folds what is past the cap, in each ranking that was just added to, into that ranking's overflow row.
+-- The period before it has no newcomers any more, so it keeps only its largest.
 with rankings as (
-    select distinct facet, grain, date_trunc(grain, at, 'UTC') as start, domain, rule
+    select distinct facet, grain, date_trunc(grain, at - back * length, 'UTC') as start, domain, rule,
+           (1 - back) * $6 as most_recent
     from unnest($1::text[], $2::timestamptz[], $3::text[], $4::text[]) touched (facet, at, domain, rule),
-         unnest(array['minute', 'hour', 'day']) grain
+         (values ('minute', interval '1m'), ('hour', '1h'), ('day', '24h')) grains (grain, length),
+         generate_series(0, 1) back
 ), folded as (
     delete from tallies where ctid = any(array(
         select placed.ctid from rankings, lateral (
@@ -14,7 +17,7 @@ with rankings as (
                   (rankings.facet, rankings.grain, rankings.start, rankings.domain, rankings.rule)
               and name <> ''
         ) placed
-        where by_size > $5 and by_age > $6
+        where by_size > $5 and by_age > most_recent
     ))
     returning *
 )

@@ -35,9 +35,9 @@ pub async fn lists(settings: &Settings) -> Vec<Line> {
         from_cluster(Kind::Override, &format!("override-{n}"), &spec)
     });
     put(&weir.store, &overrides.collect::<Vec<_>>()).await;
+    weir.rolled_out().await;
     weir.postgres.query(include_str!("admin.sql"));
     weir.postgres.query("analyze");
-    weir.rolled_out().await;
 
     let mut timings = Vec::new();
     for (route, input) in requests() {

@@ -40,7 +40,7 @@ from periods, (values
     ('checks', '', 1), ('latency', '', 40), ('plan', '', 3), ('route', '', 300), ('paying', 'plan-pro', 300),
     ('rule', 'plan-free', 1), ('rule', 'plan-pro', 1), ('key', 'plan-free', 300), ('key', 'plan-pro', 300)
 ) facets (facet, rule, count), generate_series(1, count) place
-where grain <> 'month' and ago < 8 * 24;
+where grain <> 'month' and ago < 8 * 24 and (ago = 0 or place <= 100);
 
 create temporary table samples as
 select *, jsonb_build_object('customer', name, 'plan', plan, 'api_key', key, 'client_ip', address) as attributes from people;
