@@ -47,9 +47,9 @@ limiter:
     # A Secret with ca.crt. Only callers with a certificate from it are admitted.
     clientCaSecret: ""
   service: {type: ClusterIP, annotations: {}}
-  # No CPU limit, since throttling would stall checks.
+  # Small enough for a laptop; in production, request a core a thread. No CPU limit, since throttling stalls checks.
   resources:
-    requests: {cpu: 250m, memory: 128Mi}
+    requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 1Gi}
   # Every component takes these, and also affinity, tolerations, priorityClassName, topologySpreadConstraints,
   # podLabels, extraEnv, extraVolumes and extraVolumeMounts.

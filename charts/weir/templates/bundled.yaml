@@ -1,8 +1,5 @@
 {{- /* Postgres, NATS and Redis, each as one pod with a volume. The users are those of the upstream images. */}}
-{{- $servers := dict
-  "postgres" (dict "port" 5432 "user" 70 "ready" (dict "exec" (dict "command" (list "pg_isready" "--quiet" "--host=/tmp" "--username=weir"))))
-  "nats" (dict "port" 4222 "user" 1000 "ready" (dict "httpGet" (dict "path" "/healthz" "port" 8222)))
-  "redis" (dict "port" 6379 "user" 999 "ready" (dict "exec" (dict "command" (list "sh" "-c" "REDISCLI_AUTH=$PASSWORD redis-cli ping | grep -q PONG")))) }}
+{{- $servers := dict "postgres" (dict "port" 5432 "user" 70) "nats" (dict "port" 4222 "user" 1000) "redis" (dict "port" 6379 "user" 999) }}
 {{- range $service := include "weir.bundled" $ | fromJsonArray }}
 {{- $id := list $ $service }}{{ $values := index $.Values $service }}{{ $server := get $servers $service }}
 ---
@@ -50,7 +47,11 @@ spec:
           ports:
             - {name: {{ $service }}, containerPort: {{ $server.port }}}
           # No liveness probe: the process ends when it fails, and a long recovery must not be cut short.
-          readinessProbe: {{ merge (dict "periodSeconds" 3 "timeoutSeconds" 5) $server.ready | toJson }}
+          # Only the port is asked: taking the one pod out of its Service for being slow would help nobody.
+          readinessProbe:
+            tcpSocket: {port: {{ $service }}}
+            periodSeconds: 3
+            timeoutSeconds: 5
           resources: {{ toJson $values.resources }}
           {{- include "weir.containerSecurity" $ | nindent 10 }}
           volumeMounts:
