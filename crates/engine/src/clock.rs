@@ -10,6 +10,7 @@ const NOTICEABLE: i64 = 50_000;
 #[derive(Default)]
 pub(crate) struct StoreClock {
     ahead_by: AtomicI64,
+    last_noted: AtomicI64,
 }
 
 impl StoreClock {
@@ -19,6 +20,11 @@ impl StoreClock {
 
     /// Takes the time of a reply that has just arrived.
     pub fn note(&self, store_time: f64) {
+        // All checks of a batch bring the same time.
+        if self.last_noted.load(Relaxed) == store_time as i64 {
+            return;
+        }
+        self.last_noted.store(store_time as i64, Relaxed);
         let ahead_by = store_time as i64 - Timestamp::now().as_microsecond();
         let known = self.ahead_by.load(Relaxed);
         // A reply is always a little old, so the reading that is furthest ahead is the best.

@@ -6,22 +6,26 @@
 mod shard;
 
 use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use foldhash::fast::FixedState;
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
-use shard::Shard;
+use shard::{Shard, second};
 use smallvec::SmallVec;
 use weir_core::{Check, CheckError, CounterKey, Decision, Op, Reading, RuleSet, Shape, Verdict, settle_states};
 
 use crate::redis::atomic_runs;
 
 const SHARDS: usize = 128;
+const BLOCKED_CLASSES: usize = 2048;
 /// The longest that a denial is repeated without asking Redis, so that a refund through another pod is seen.
 const BLOCKED_FOR: f64 = 1e6;
 
 pub struct MemoryStore {
     shards: Box<[Mutex<Shard>]>,
+    /// For each class of keys, the last second in which one may be blocked. It spares most checks a lookup.
+    blocked_classes: Box<[AtomicU32]>,
 }
 
 type Readings = SmallVec<[Reading; 4]>;
@@ -29,7 +33,10 @@ type Readings = SmallVec<[Reading; 4]>;
 impl MemoryStore {
     /// Past about `max_counters`, the least used are forgotten.
     pub fn new(max_counters: usize) -> Self {
-        Self { shards: (0..SHARDS).map(|_| Mutex::new(Shard::new(max_counters.div_ceil(SHARDS)))).collect() }
+        Self {
+            shards: (0..SHARDS).map(|_| Mutex::new(Shard::new(max_counters.div_ceil(SHARDS)))).collect(),
+            blocked_classes: (0..BLOCKED_CLASSES).map(|_| AtomicU32::new(0)).collect(),
+        }
     }
 
     /// Decides a check at this time. Every rule counts exactly, whatever its `accuracy`.
@@ -105,13 +112,19 @@ impl MemoryStore {
         let counter = shard.counter(op);
         counter.set = None;
         counter.record(op, reading);
-        counter.blocked_until = if blocks { reading.now + BLOCKED_FOR } else { 0.0 };
-        counter.blocked_question = if blocks { question(op) } else { 0 };
+        counter.blocked_until = 0.0;
+        if blocks {
+            (counter.blocked_until, counter.blocked_question) = (reading.now + BLOCKED_FOR, question(op));
+            self.blocked_class(&op.key).fetch_max(second(counter.blocked_until), Relaxed);
+        }
         shard.make_room(reading.now);
     }
 
     /// A denial that needs no Redis: since its last one, other pods can only have used more.
     pub(crate) fn blocked(&self, op: &Op, now: f64) -> Option<Reading> {
+        if self.blocked_class(&op.key).load(Relaxed) < second(now) {
+            return None;
+        }
         let shard = self.shard(&op.key);
         let counter = shard.counters.get(&op.key).filter(|counter| now < counter.blocked_until)?;
         // A log's summary holds only until enough of it ends.
@@ -127,6 +140,10 @@ impl MemoryStore {
         self.shards[turn % SHARDS].lock().sweep(now);
     }
 
+    fn blocked_class(&self, key: &CounterKey) -> &AtomicU32 {
+        &self.blocked_classes[usize::from(u16::from_le_bytes([key.digest[1], key.digest[2]])) % BLOCKED_CLASSES]
+    }
+
     fn shard(&self, key: &CounterKey) -> MutexGuard<'_, Shard> {
         self.shards[shard_index(key)].lock()
     }
@@ -137,7 +154,7 @@ fn shard_index(key: &CounterKey) -> usize {
 }
 
 /// A denial dies when the limit changes. A log's summary also holds only for the cost that it was made for.
-fn question(Op { quota, need, .. }: &Op) -> u32 {
+fn question(Op { quota, need, .. }: &Op) -> u16 {
     let need = if quota.is_set() { *need } else { 0.0 };
-    FixedState::default().hash_one([quota.size, quota.limit, quota.window, need].map(f64::to_bits)) as u32
+    FixedState::default().hash_one([quota.size, quota.limit, quota.window, need].map(f64::to_bits)) as u16
 }

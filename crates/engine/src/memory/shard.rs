@@ -3,12 +3,11 @@
 use foldhash::HashMap;
 use weir_core::{CounterKey, ExpiringSet, Op, Reading, State};
 
-/// A counter is kept for this long after it is whole, in case the clock steps back.
-const GRACE: f64 = 1e6;
 /// A set's entries are about a quarter of a counter's size.
 const SET_ENTRIES_A_COUNTER: usize = 4;
 const FIRST_SWEEP: usize = 512;
 
+/// With its key, this fills one cache line.
 #[derive(Default)]
 pub(super) struct Counter {
     /// For a set, its last summary.
@@ -17,10 +16,11 @@ pub(super) struct Counter {
     /// Until then, Redis's last denial answers for it.
     pub blocked_until: f64,
     /// A fingerprint of the question that was denied.
-    pub blocked_question: u32,
-    /// How much would be lost by forgetting it: the share that is used, or 2 once it has denied.
-    worth: f32,
-    whole_at: f64,
+    pub blocked_question: u16,
+    /// How much would be lost by forgetting it: by the share that is used, and the most once it has denied.
+    worth: u16,
+    /// The second in which it is whole.
+    whole_at: u32,
 }
 
 impl Counter {
@@ -30,14 +30,14 @@ impl Counter {
 
     pub fn record(&mut self, op: &Op, reading: &Reading) {
         self.state = reading.state;
-        self.whole_at = op.quota.whole_at(reading.state, reading.now);
-        self.worth = (reading.used(op) / op.quota.size).min(1.0) as f32;
+        self.whole_at = second(op.quota.whole_at(reading.state, reading.now));
+        self.worth = ((reading.used(op) / op.quota.size).min(1.0) * f64::from(u16::MAX - 1)) as u16;
         self.note(reading);
     }
 
     pub fn note(&mut self, reading: &Reading) {
         if !reading.fits {
-            self.worth = 2.0;
+            self.worth = u16::MAX;
         }
     }
 
@@ -45,6 +45,10 @@ impl Counter {
     fn weight(&self) -> usize {
         SET_ENTRIES_A_COUNTER + self.set.as_ref().map_or(0, |set| set.entry_count())
     }
+}
+
+pub(super) fn second(time: f64) -> u32 {
+    (time * 1e-6) as u32
 }
 
 pub(super) struct Shard {
@@ -78,7 +82,8 @@ impl Shard {
     }
 
     pub fn sweep(&mut self, now: f64) {
-        self.counters.retain(|_, counter| now < counter.whole_at + GRACE);
+        // A counter is kept for one second more, in case the clock steps back.
+        self.counters.retain(|_, counter| second(now) <= counter.whole_at.saturating_add(1));
         self.weight = self.counters.values().map(Counter::weight).sum();
         let spare = self.capacity / 8;
         if self.weight > self.capacity - spare / 2 {
@@ -92,8 +97,7 @@ impl Shard {
 
     /// Forgets the counters that are least used, so a flood of new keys frees no caller who is blocked.
     fn evict(&mut self, weight: usize) {
-        let mut candidates: Vec<_> =
-            self.counters.iter().map(|(key, counter)| (counter.worth.to_bits(), *key)).collect();
+        let mut candidates: Vec<_> = self.counters.iter().map(|(key, counter)| (counter.worth, *key)).collect();
         let most = weight.div_ceil(SET_ENTRIES_A_COUNTER).min(candidates.len());
         candidates.select_nth_unstable_by_key(most - 1, |&(worth, _)| worth);
         candidates[..most].sort_unstable_by_key(|&(worth, _)| worth);
