@@ -68,10 +68,11 @@ pub async fn exported(admin: &AdminClient, period: Period) -> Bill {
 
 /// Makes the checks over three limiters while NATS and the control plane are killed and a limiter is stopped, each
 /// to start again. Panics unless the export comes to what the clients counted, which it returns.
-pub async fn through_restarts(checks: usize) -> Bill {
+pub async fn through_restarts(checks: usize, interval: &str) -> Bill {
     let limit = checks / CUSTOMERS;
     let rules = json!({"quota": {"key": ["customer"], "algorithm": "TokenBucket", "limit": limit, "window": "30d"}});
-    let mut weir = Installation::start(rules, 3, Flags::default()).await;
+    let flags = Flags { limiter: &[("--usage-interval", interval)], ..Flags::default() };
+    let mut weir = Installation::start(rules, 3, flags).await;
     let clients = Clients::of(&weir);
     let check = |n: usize| json!({"attributes": {"customer": format!("c{}", n % CUSTOMERS)}, "cost": 1 + n % 3});
     let eighth = |index: usize| clients.send(checks * index / 8..checks * (index + 1) / 8, check);

@@ -18,7 +18,7 @@ async fn send(outbox: &mut Outbox, at: Timestamp, customer: &str, allowed_cost: 
 
 #[tokio::test]
 async fn exported_usage_is_what_clients_counted_through_restarts_of_everything() {
-    let bill = billing::through_restarts(16_000).await;
+    let bill = billing::through_restarts(16_000, "500ms").await;
 
     assert!(bill.len() == 97 && bill.values().all(|[allowed, denied]| *allowed > 0 && *denied > 0), "{bill:?}");
     assert_eq!(bill.values().flatten().sum::<i64>(), 31_999);
@@ -64,7 +64,7 @@ async fn a_batch_counts_once_and_one_that_is_lost_or_unreadable_is_shown() {
 
 #[tokio::test]
 async fn attacking_keys_grow_no_table_past_its_cap_and_the_overflow_is_shown() {
-    let weir = billing::attack(20_000, 100, "100ms").await;
+    let weir = billing::attack(20_000, 100, "500ms").await;
 
     let largest = "select max(count) from (select count(*) from tallies group by facet, grain, start) rankings";
     let bill = exported(&weir.admin, Period::Day).await;

@@ -143,7 +143,7 @@ pub async fn usage_cost(settings: &Settings) -> Vec<Line> {
 
 pub async fn billing(settings: &Settings) -> Vec<Line> {
     settings.use_release_builds(&["weir-control"]);
-    let bill = billing::through_restarts(MILLION).await;
+    let bill = billing::through_restarts(MILLION, "5s").await;
     let [allowed, denied] = [0, 1].map(|kind| count(bill.values().map(|costs| costs[kind]).sum::<i64>() as f64));
     let exact = Line {
         measure: "A million checks over 3 pods, with restarts of NATS, the control plane and a limiter",
