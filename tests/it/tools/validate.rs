@@ -79,6 +79,7 @@ fn a_rule_that_cannot_match_is_a_warning() {
         "{found:#?}"
     );
     assert!(warnings(&rules_with(&[&["path In /api/*"]]))[0].contains("only route takes patterns"));
+    assert!(warnings(&rules_with(&[&["plan In “free”"]]))[0].contains("curly quotes"));
 }
 
 #[test]

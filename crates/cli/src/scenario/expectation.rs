@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use weir_core::{Decision, Mode, Outcome};
-use weir_engine::rule_files::yaml::{Fault, Node, Value};
+use weir_engine::rule_files::yaml::{Fault, Node};
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(field_identifier, rename_all = "snake_case")]
@@ -55,7 +55,7 @@ impl Expectation {
                 Node::read_key(name).map_err(|message| faults.push(Fault::new(node.line, &field, message))).ok()?;
             let wanted = match fact {
                 Fact::Warnings | Fact::WouldBlock => list(node.read(&field, faults)?),
-                _ if matches!(node.value, Value::Null) => "null".to_owned(),
+                _ if node.is_null() => "null".to_owned(),
                 Fact::Allowed => node.read::<bool>(&field, faults)?.to_string(),
                 Fact::Rule => node.read(&field, faults)?,
                 _ => node.read::<i64>(&field, faults)?.to_string(),

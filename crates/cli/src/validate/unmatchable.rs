@@ -20,7 +20,9 @@ pub fn doubts(rule: &Rule) -> Vec<Doubt> {
     let mut by_attribute = BTreeMap::<String, (String, Vec<MatchExpression>)>::new();
     let mut doubts = Vec::new();
     for (field, condition) in exact.chain(expressions.map(|(at, e)| (format!("spec.matchExpressions[{at}]"), e))) {
-        doubts.extend(literal_wildcard(&condition).map(|doubt| (field.clone(), doubt)));
+        doubts.extend(
+            literal_wildcard(&condition).or_else(|| pasted_text(&condition)).map(|doubt| (field.clone(), doubt)),
+        );
         let (last_field, conditions) = by_attribute.entry(condition.key.clone()).or_default();
         *last_field = field;
         conditions.push(condition);
@@ -45,6 +47,12 @@ fn literal_wildcard(MatchExpression { key, operator, values }: &MatchExpression)
     Some(format!(
         "compares {key} with {value:?} letter by letter; only route takes patterns, so use Exists, Prefix or Regex"
     ))
+}
+
+fn pasted_text(MatchExpression { key, operator, values }: &MatchExpression) -> Option<String> {
+    let is_odd = |value: &&String| value.trim() != *value || value.contains(['\u{a0}', '\u{200b}', '“', '”', '‘']);
+    let value = values.iter().find(is_odd).filter(|_| matches!(operator, In | NotIn))?;
+    Some(format!("compares {key} with {value:?}, which has stray spaces or curly quotes; retype it"))
 }
 
 fn contradict(conditions: &[MatchExpression], is_absent: bool) -> bool {

@@ -126,6 +126,7 @@ fn validated<Spec: DeserializeOwned>(
 ) -> Result<Object, Vec<Fault>> {
     let mut faults = Vec::new();
     let Some(Manifest { api_version, metadata, spec, .. }) = document.read("", &mut faults) else { return Err(faults) };
+    document.get("spec").inspect(|spec| spec.refuse_empty_entries("spec", &mut faults));
     let mut found = Vec::new();
     if api_version != API_VERSION {
         found.push(("apiVersion".to_owned(), format!("{api_version:.64?} is not known; use {API_VERSION}")));

@@ -54,6 +54,7 @@ type Complaint = (&'static str, String);
 pub(super) fn convert(item: &Node, at: &str, policy: &AttributePolicy) -> Result<Rule, Vec<Fault>> {
     let mut faults = Vec::new();
     let Some(short) = item.read::<Short>(at, &mut faults) else { return Err(faults) };
+    item.refuse_empty_entries(at, &mut faults);
     let mut spec = RuleSpec::new(short.algorithm.into(), &[], 1, Some("1s"));
     spec.key = match item.get("key") {
         Some(key) if key.text().is_some() => key.text().map(str::to_owned).into_iter().collect(),

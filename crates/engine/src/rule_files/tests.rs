@@ -107,6 +107,12 @@ fn a_slip_never_makes_a_rule_vanish() {
     assert!(first(CLEAN.replacen("RateLimitRule", "RatelimitRule", 1)).ends_with("did you mean RateLimitRule?"));
     assert!(first(CLEAN.replacen("weir.dev", "wier.dev", 1)).ends_with("use weir.dev/v1alpha1"));
     assert!(first(SHORT.replace("rules:", "rule:")).contains("is not a rule"));
+    assert!(first(CLEAN.replace("Closed", "")).ends_with("spec.failMode: has no value; give it one, or remove it"));
+    assert!(
+        first(SHORT.replace("{plan: free}", "")).ends_with("rules[0].match: has no value; give it one, or remove it")
+    );
+    assert_eq!(specs(CLEAN.replace("Closed", "null"))[0].1.fail_mode, None);
+    assert!(first(CLEAN.replacen("kind: ", "kind:\u{a0}", 1)).contains("no-break spaces"));
     assert!(first("# nothing\n".to_owned()).contains("has no rules"));
     assert_eq!(errors(b"rules: []\n# caf\xe9\n"), ["f:2: is not UTF-8 text; save the file as UTF-8"]);
 }

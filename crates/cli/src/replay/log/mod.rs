@@ -189,6 +189,8 @@ impl<'a> Parser<'a> {
         let mut fields = Fields { schema, slots: smallvec::smallvec![(usize::MAX, Cow::default()); schema.slots] };
         let read = match line.first() {
             Some(b'{') => json::read(line, &mut fields),
+            // Several lines that end in a lone CR would read as their first.
+            _ if memchr::memchr(b'\r', line).is_some() => None,
             Some(b'[') => text::read_envoy(line, &mut fields),
             _ => text::read_combined(line, &mut fields),
         };

@@ -95,6 +95,7 @@ fn every_spelling_of_a_time_gives_the_same_moment() {
 fn a_line_that_cannot_be_read_says_why() {
     let why = |line: &str| read(&schema("route", &[], &[]), line).unwrap_err();
     assert_eq!(why("2030/10/10 13:55:36 [error] 7#7: upstream timed out"), Unreadable::UnknownFormat);
+    assert_eq!(why(&format!("{COMBINED}\r{COMBINED}")), Unreadable::UnknownFormat);
     assert_eq!(why(&CADDY[..50]), Unreadable::UnknownFormat);
     assert_eq!(why(r#"{"time": "2030-10-10T13:55:36"}"#), Unreadable::NoTime);
     assert_eq!(why(&COMBINED.replace("POST /login?x=1 HTTP/1.1", r"\x16\x03\x01")), Unreadable::NoRequest);

@@ -38,6 +38,8 @@ pub struct Node {
 #[derive(Clone, Debug)]
 pub enum Value {
     Null,
+    /// Nothing after the colon. YAML calls that null too, but it is as often a slip.
+    Empty,
     /// As written. Its reader decides whether it is a number, so `NO` and `1.10` can stay text.
     Scalar(String),
     List(Vec<Node>),
@@ -70,7 +72,17 @@ impl Node {
     }
 
     pub fn is_null(&self) -> bool {
-        matches!(self.value, Value::Null)
+        matches!(self.value, Value::Null | Value::Empty)
+    }
+
+    /// Adds a fault for each entry of this map, which stands at `field`, that has nothing after its colon.
+    pub fn refuse_empty_entries(&self, field: &str, faults: &mut Vec<Fault>) {
+        for (key, node) in self.entries().iter().filter(|(_, node)| matches!(node.value, Value::Empty)) {
+            let field = format!("{field}.{key:.64}");
+            if !faults.iter().any(|fault| fault.field == field) {
+                faults.push(Fault::new(node.line, field, "has no value; give it one, or remove it"));
+            }
+        }
     }
 
     /// The line of a field such as `spec.key[0]`, or of as much of that path as is there.

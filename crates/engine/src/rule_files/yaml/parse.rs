@@ -42,11 +42,11 @@ pub fn parse(text: &str, mut each: impl FnMut(Result<Node, Fault>)) {
     let mut options = Options::default();
     options.set_emit_comments(false);
     let mut parser = Parser::new_from_str_with_options(text, options);
-    let mut builder = Builder::default();
+    let (mut builder, has_odd_spaces) = (Builder::default(), text.contains('\u{a0}'));
     while let Some(next) = parser.next_event() {
         let step = match next {
             Ok((event, span)) => builder.take(event, span.start.line()),
-            Err(error) => Err(syntax(&error)),
+            Err(error) => Err(syntax(&error, has_odd_spaces)),
         };
         match step {
             Ok(None) => {}
@@ -63,8 +63,12 @@ pub fn parse(text: &str, mut each: impl FnMut(Result<Node, Fault>)) {
     }
 }
 
-fn syntax(error: &ScanError) -> Fault {
-    let fix = "check the indentation (spaces, not tabs), brackets and quotes here and just above";
+fn syntax(error: &ScanError, has_odd_spaces: bool) -> Fault {
+    let fix = if has_odd_spaces {
+        "the file has no-break spaces (U+00A0), as text copied from a page does; replace them with spaces"
+    } else {
+        "check the indentation (spaces, not tabs), brackets and quotes here and just above"
+    };
     Fault::new(error.marker().line(), "", format!("is not valid YAML or JSON ({}); {fix}", error.info()))
 }
 
@@ -89,8 +93,12 @@ impl Builder {
         let (mut node, anchor) = match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let is_bare = matches!(style, ScalarStyle::Plain { .. }) && tag.is_none();
-                let is_null = is_bare && matches!(&*value, "" | "~" | "null" | "Null" | "NULL");
-                (Node::new(line, if is_null { Value::Null } else { Value::Scalar(value.into_owned()) }), anchor_id)
+                let value = match &*value {
+                    _ if matches!(style, ScalarStyle::Plain { implicit: true, .. }) => Value::Empty,
+                    "~" | "null" | "Null" | "NULL" if is_bare => Value::Null,
+                    _ => Value::Scalar(value.into_owned()),
+                };
+                (Node::new(line, value), anchor_id)
             }
             Event::Alias { anchor_id, .. } => (self.expand(anchor_id, line)?, 0),
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {

@@ -75,7 +75,7 @@ impl Node {
             Value::Scalar(text) => format!("{text:.64?} is not {wanted}; {fix}"),
             Value::List(_) => format!("is a list, not {wanted}; {fix}"),
             Value::Map(_) => format!("is a map, not {wanted}; {fix}"),
-            Value::Null | Value::Blank => format!("has no value; {fix}"),
+            Value::Null | Value::Empty | Value::Blank => format!("has no value; {fix}"),
         })
     }
 
@@ -163,7 +163,7 @@ impl<'de> Deserializer<'de> for &Node {
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match &self.value {
-            Value::Null => visitor.visit_unit(),
+            Value::Null | Value::Empty => visitor.visit_unit(),
             Value::Scalar(_) | Value::Blank => self.deserialize_str(visitor),
             Value::List(_) => self.deserialize_seq(visitor),
             Value::Map(_) => self.deserialize_map(visitor),
