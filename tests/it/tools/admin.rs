@@ -23,7 +23,7 @@ async fn support_finds_a_limited_customer_grants_more_and_revokes_it() {
     assert!(status.stdout.contains("in force on 1 of 1 limiters") && status.stdout.contains("\npod-a "), "{status:#?}");
     assert_eq!(weir("status -o json").json(0)["pods"][0]["name"], "pod-a");
 
-    let is_known = |run: &super::Run| run.stdout.contains("DENIED AT") && run.stdout.contains("2 per day");
+    let is_known = |run: &super::Run| run.stdout.contains("DENIED AT") && run.stdout.contains("2 a day");
     let customer = eventually_some("the denial is known", async || Some(weir("customer acme")).filter(is_known)).await;
     assert!(customer.exits(0).starts_with("customer=acme\nCustomer   acme\nPlan       free\n"), "{customer:#?}");
     let by_key = weir("customer hunter2 -o json").json(0);
@@ -31,7 +31,7 @@ async fn support_finds_a_limited_customer_grants_more_and_revokes_it() {
     weir("customer nobody").complains(1, "no traffic or override is known");
 
     let create = "override create acme --multiplier 10 --for 1h --reason 'Launch day'";
-    assert!(weir(&format!("{create} --dry-run")).exits(0).ends_with("daily  2 per day  20 per day\n"));
+    assert!(weir(&format!("{create} --dry-run")).exits(0).ends_with("daily  2 a day  20 a day\n"));
     assert_eq!(weir("override list -o json").json(0)["items"], json!([]));
     let created = weir(&format!("{create} --wait -o json")).json(0);
     assert_eq!(check().await.body["limit"], 20);
