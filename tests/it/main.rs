@@ -1,6 +1,7 @@
 //! Every test that crosses processes, in one binary so that it is linked once.
 
 mod admin;
+mod browser;
 mod chart;
 mod end_to_end;
 mod engine;

@@ -1,6 +1,6 @@
 import { Link } from "@tanstack/react-router";
 import { api, unwrap, type Schemas } from "../api/client";
-import { usePages } from "../api/hooks";
+import { LIVE_MS, usePages } from "../api/hooks";
 import type { operations } from "../../generated/api";
 import { Button } from "../components/controls";
 import { Modal, ReasonDialog, useDialog } from "../components/dialogs";
@@ -20,7 +20,7 @@ export const SOURCES: Record<Schemas["Source"], string> = {
 };
 
 export const useAudit = (query: operations["list_audit"]["parameters"]["query"]) =>
-  usePages(["audit", query], (cursor) => unwrap(api.GET("/api/v1/audit", { params: { query: { ...query, cursor } } })));
+  usePages(["audit", query], (cursor) => unwrap(api.GET("/api/v1/audit", { params: { query: { ...query, cursor } } })), LIVE_MS);
 
 export function AuditTable({ entries, linked }: { entries: Entry[]; linked?: boolean }) {
   return (
@@ -34,7 +34,7 @@ export function AuditTable({ entries, linked }: { entries: Entry[]; linked?: boo
           header: "Who",
           cell: ({ actor, source }) => (
             <>
-              <span className="name">{actor}</span>
+              <p className="actor">{actor}</p>
               <p className="muted small nowrap">{SOURCES[source]}</p>
             </>
           ),
@@ -58,7 +58,7 @@ export function AuditTable({ entries, linked }: { entries: Entry[]; linked?: boo
 }
 
 function ObjectLink({ entry: { kind, object } }: { entry: Entry }) {
-  if (kind === "token") return "Token";
+  if (kind === "token" || kind === "epoch") return capitalised(kind);
   if (kind === "override")
     return (
       <Link to="/overrides/$id" params={{ id: object }}>

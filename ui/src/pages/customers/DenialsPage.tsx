@@ -22,7 +22,7 @@ export function DenialsPage() {
     (cursor) => unwrap(api.GET("/api/v1/denials", { params: { query: { ...query, cursor } } })),
     LIVE_MS,
   );
-  const live = !paused && !denials.isError && (denials.data?.pages.length ?? 0) <= 1;
+  const live = !paused && denials.dataUpdatedAt >= denials.errorUpdatedAt && (denials.data?.pages.length ?? 0) <= 1;
 
   return (
     <Page

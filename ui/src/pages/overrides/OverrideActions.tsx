@@ -9,9 +9,11 @@ import { useSession } from "../../session";
 type Override = Schemas["Override"];
 
 export function OverrideActions({ override, small }: { override: Override; small?: boolean }) {
-  const { canChange } = useSession();
+  const { canChange, isAdmin } = useSession();
   const show = useDialog();
-  if (!canChange || override.source === "kubernetes" || override.state === "revoked") return null;
+  const needsAdmin = Boolean(override.spec.action ?? override.spec.permanent);
+  if (!(needsAdmin ? isAdmin : canChange) || override.source === "kubernetes" || override.state === "revoked")
+    return null;
   const { id, version, effect, subject } = override;
   const revoke = (
     <ReasonDialog

@@ -9,11 +9,13 @@ interface Props {
   label: string;
   offenders: Offender[];
   figure?: "denied" | "wouldDeny";
+  /** All rows are of one rule, which the page names already. */
+  oneRule?: boolean;
   /** Said when there is nobody. */
   none: string;
 }
 
-export function OffenderTable({ label, offenders, figure = "denied", none }: Props) {
+export function OffenderTable({ label, offenders, figure = "denied", oneRule, none }: Props) {
   if (offenders.length === 0) return <Empty title="Nobody">{none}</Empty>;
   return (
     <Table
@@ -22,7 +24,7 @@ export function OffenderTable({ label, offenders, figure = "denied", none }: Pro
       columns={[
         { header: "Who", cell: (offender) => <Who {...offender} /> },
         { header: "Plan", cell: ({ plan }) => plan },
-        { header: "Rule", cell: ({ domain, rule }) => <RuleLink domain={domain} rule={rule} /> },
+        !oneRule && { header: "Rule", cell: ({ domain, rule }) => <RuleLink domain={domain} rule={rule} /> },
         {
           header: figure === "denied" ? "Denied" : "Would have blocked",
           kind: "number",

@@ -7,6 +7,7 @@ import { Badge, Card, Page } from "../../components/layout";
 import { Empty, Skeleton } from "../../components/states";
 import { Table } from "../../components/Table";
 import { ModeBadge, RuleLink } from "../../components/values";
+import { capitalised } from "../../lib/format";
 
 function parseAttributes(text: string) {
   const lines = text.split("\n").map((line) => line.trim());
@@ -79,7 +80,7 @@ function Verdicts({ rules }: Schemas["Explanation"]) {
           header: "Applies",
           cell: ({ applies, mode }) => (applies ? <ModeBadge mode={mode} /> : <Badge>Does not apply</Badge>),
         },
-        { header: "Why", cell: ({ reason }) => reason },
+        { header: "Why", cell: ({ reason }) => capitalised(reason) },
         {
           header: "Limit",
           cell: ({ limit }) =>

@@ -12,6 +12,7 @@ export function RuleBadges({ rule: { mode, spec, shadow, rollout } }: { rule: Sc
     <>
       {shadow ? <Badge tone="warn">Held in Shadow</Badge> : <ModeBadge mode={mode} />}
       {mode === "Enforce" && share < 100 && <Badge>For {share}% of keys</Badge>}
+      {spec.adaptive && <Badge>Adaptive</Badge>}
       {!isRolledOut(rollout) && <RolloutBadge rollout={rollout} />}
     </>
   );

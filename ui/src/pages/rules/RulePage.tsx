@@ -74,7 +74,7 @@ function Sections({ detail, period }: { detail: Schemas["RuleDetail"]; period: s
         <Card title="Whom it would have blocked">
           <OffenderTable
             label="Would have been blocked"
-            offenders={wouldBlock}
+            offenders={wouldBlock} oneRule
             figure="wouldDeny"
             none={`Enforcing it would have changed nothing in ${period}.`}
           />
@@ -82,7 +82,7 @@ function Sections({ detail, period }: { detail: Schemas["RuleDetail"]; period: s
       )}
       {(!watching || topDenied.length > 0) && (
         <Card title="Denied most">
-          <OffenderTable label="Denied most" offenders={topDenied} none={`It denied nothing in ${period}.`} />
+          <OffenderTable label="Denied most" offenders={topDenied} oneRule none={`It denied nothing in ${period}.`} />
         </Card>
       )}
       <div className="columns">
@@ -93,6 +93,11 @@ function Sections({ detail, period }: { detail: Schemas["RuleDetail"]; period: s
               Algorithm: spec.algorithm,
               Accuracy: spec.accuracy ?? "Exact",
               "Without Redis": WITHOUT_REDIS[spec.failMode ?? "Local"],
+              Adaptive: spec.adaptive && (
+                <>
+                  Shrinks, to no less than {spec.adaptive.minPercent ?? 10}%, while <code>{spec.adaptive.query}</code> is above {spec.adaptive.target}
+                </>
+              ),
               Resource: rule.resource && <code>RateLimitRule {resourceName(rule.resource)}</code>,
               "Last changed": <Ago at={rule.updatedAt} />,
               Rollout: <RolloutBadge rollout={rule.rollout} />,

@@ -1,0 +1,66 @@
+import { confirm, expect, inspect, openAsAdmin, test } from "./browser.ts";
+import { admin, callApi, grant, inHours, kubectl } from "./stack.ts";
+
+test("an override is extended, revoked and brought back, and a stale edit is a conflict", async ({ page }) => {
+  const { id, version } = await grant("wonka");
+  await openAsAdmin(page, `/overrides/${id}`);
+  await page.getByRole("button", { name: "Extend" }).click();
+  await inspect(page, "override-extend");
+
+  await admin(`/overrides/${id}/extend`, { version, expiresAt: inHours(100), reason: "Someone else was first" });
+  // The page behind the dialog has the new version by now. The dialog must not borrow it.
+  await expect(page.getByText("Someone else was first")).toBeAttached();
+  await confirm(page, "Extend override", "One more day");
+  await expect(page.getByRole("alert")).toContainText("has changed it meanwhile");
+  await page.keyboard.press("Escape");
+  await expect(page.getByRole("button", { name: "Extend" })).toBeFocused();
+
+  await page.keyboard.press("Enter");
+  await confirm(page, "Extend override", "One more day");
+  await expect(page.getByRole("row", { name: "One more day" })).toBeVisible();
+
+  await page.getByRole("button", { name: "Revoke" }).click();
+  await confirm(page, "Revoke override", "Granted by mistake");
+  await page.getByRole("row", { name: "Granted by mistake" }).getByRole("button", { name: "Revert" }).click();
+  await confirm(page, "Revert change", "It was no mistake");
+  await expect(page.getByRole("row", { name: "It was no mistake" })).toBeVisible();
+  await expect(page.getByText("Active", { exact: true })).toBeVisible();
+  await inspect(page, "full-Override");
+});
+
+test("an override from Kubernetes is read-only, and names its resource", async ({ page }) => {
+  await openAsAdmin(page, "/overrides?customer=hoo");
+  await page.getByRole("link", { name: "×3" }).click();
+  await expect(page.getByText("Read-only here.")).toContainText("CustomerOverride default/hooli-contract");
+  await expect(page.getByRole("button", { name: /Extend|Revoke|Revert/ })).toHaveCount(0);
+});
+
+test("the preview says what happens to a calendar quota when the override ends", async ({ page }) => {
+  await openAsAdmin(page, "/overrides");
+  await page.getByRole("button", { name: "Grant an override" }).click();
+  await page.getByLabel("Name or value").fill("initech");
+  await page.getByRole("radio", { name: "Exact limit" }).click();
+  await page.getByLabel("New limit").fill("2000");
+  await page.getByLabel("Applies to").selectOption("monthly-quota");
+  await expect(page.getByLabel("Before and after")).toContainText("500 a calendar month → 2,000 a calendar month");
+  await expect(page.getByLabel("Before and after")).toContainText("what has been used stays counted");
+  await inspect(page, "override-quota");
+});
+
+test("an admin puts a bad rule in Shadow, which its resource shows, and takes it out", async ({ page }) => {
+  expect(await callApi("cyberdyne", "trial", 3)).toEqual([200, 200, 429]);
+  await openAsAdmin(page, "/rules/default/plan-trial");
+  await page.getByRole("button", { name: "Put in Shadow" }).click();
+  await confirm(page, "Put in Shadow", "Far too tight");
+  await expect(page.getByText("This rule denies nobody until")).toBeVisible();
+  await expect.poll(() => callApi("cyberdyne", "trial", 2)).toEqual([200, 200]);
+  await expect
+    .poll(() => kubectl("get", "ratelimitrule", "plan-trial", "-o", "jsonpath={.status}"))
+    .toContain("Shadow");
+  await expect(page.getByRole("table", { name: "Would have been blocked" })).toContainText("cyberdyne");
+  await inspect(page, "full-Rule");
+
+  await page.getByRole("button", { name: "End Shadow now" }).click();
+  await confirm(page, "End Shadow", "It was right after all");
+  await expect.poll(() => callApi("cyberdyne", "trial", 2)).toEqual([429, 429]);
+});
