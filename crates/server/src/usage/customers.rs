@@ -49,7 +49,8 @@ struct Row {
     allowed_cost: i64,
     denied_cost: i64,
     plan: Option<Box<str>>,
-    quota: Option<Box<Quota>>,
+    /// With the time at which the counter was read.
+    quota: Option<Box<(Quota, f64)>>,
     is_digest: bool,
     /// It has been added to in this interval.
     is_touched: bool,
@@ -138,19 +139,24 @@ impl Row {
         if outcome.degraded.is_some() || outcome.key_is_missing || outcome.rule.key_attributes().is_empty() {
             return;
         }
-        let (used, ends) = match outcome.verdict {
-            Verdict::Counted(reading) => (reading.used(&outcome.op), reading.state[1]),
+        let (used, ends, read_at) = match outcome.verdict {
+            Verdict::Counted(reading) => (reading.used(&outcome.op), reading.state[1], reading.now),
             // A quota that has long reset, to take the place of one that no longer binds.
-            Verdict::Exempt => (0.0, 0.0),
+            Verdict::Exempt => (0.0, 0.0, f64::INFINITY),
             _ => return,
         };
         let resets_at = Timestamp::from_microsecond(ends as i64).unwrap_or_default();
         let quota = Quota { counter, used: used as i64, limit: outcome.op.capacity() as i64, resets_at };
         let share = |quota: &Quota| quota.used as f64 / quota.limit as f64;
+        let replaces = |(known, known_at): &(Quota, f64)| match known.counter == counter {
+            // Checks in flight together may finish in another order than they were counted in.
+            true => (read_at, quota.used) >= (*known_at, known.used),
+            false => share(&quota) > share(known),
+        };
         match &mut self.quota {
-            Some(known) if known.counter == counter || share(&quota) > share(known) => **known = quota,
+            Some(known) if replaces(known) => **known = (quota, read_at),
             Some(_) => {}
-            None => self.quota = Some(Box::new(quota)),
+            None => self.quota = Some(Box::new((quota, read_at))),
         }
     }
 
@@ -162,7 +168,7 @@ impl Row {
             counts: std::mem::take(&mut self.counts),
             allowed_cost: std::mem::take(&mut self.allowed_cost),
             denied_cost: std::mem::take(&mut self.denied_cost),
-            quota: self.quota.take().map(|quota| *quota),
+            quota: self.quota.take().map(|noted| noted.0),
         }
     }
 }

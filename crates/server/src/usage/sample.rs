@@ -115,7 +115,11 @@ fn explanation(outcome: &Outcome, wait: Option<i64>) -> String {
             } else {
                 "was used up".into()
             };
-            format!("the limit of {limit} {whose} {spent}, with room again in {:#}", SignedDuration::from_secs(wait))
+            let wait = match SignedDuration::from_secs(wait) {
+                wait if wait.as_hours() >= 48 => format!("{} days", (wait.as_hours() + 12) / 24),
+                wait => format!("{wait:#}"),
+            };
+            format!("the limit of {limit} {whose} {spent}, with room again in {wait}")
         }
     };
     let did = if outcome.mode == Mode::Enforce { "denied" } else { "would have denied" };
