@@ -19,6 +19,7 @@ export default async function startProvider() {
       accountId,
       claims: () => ({ sub: accountId, email: `${accountId}@example.com`, groups: [accountId] }),
     }),
+    ttl: { Interaction: 600, Grant: 600, Session: 600, AccessToken: 600, IdToken: 600 },
     // Its own login and error pages load a font from the internet.
     features: { devInteractions: { enabled: false } },
     renderError: (context, details) => {

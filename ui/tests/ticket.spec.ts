@@ -37,9 +37,7 @@ test("support takes a ticket from the 429s to the 200s", async ({ page }) => {
 
   await page.getByRole("button", { name: "Done" }).click();
   await expect(page.getByText("Not limited right now.")).toBeVisible();
-  await expect(
-    page.getByText(/20 a day from rule plan-free × 10, override until Fri, .* 23:59 E[SD]T/),
-  ).toBeVisible();
+  await expect(page.getByText(/20 a day from rule plan-free × 10, override until Fri, .* 23:59 E[SD]T/)).toBeVisible();
   await expect(page.getByText("150 of 200 left")).toBeVisible();
   await inspect(page, "ticket-4-solved");
 

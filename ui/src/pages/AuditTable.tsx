@@ -20,7 +20,11 @@ export const SOURCES: Record<Schemas["Source"], string> = {
 };
 
 export const useAudit = (query: operations["list_audit"]["parameters"]["query"]) =>
-  usePages(["audit", query], (cursor) => unwrap(api.GET("/api/v1/audit", { params: { query: { ...query, cursor } } })), LIVE_MS);
+  usePages(
+    ["audit", query],
+    (cursor) => unwrap(api.GET("/api/v1/audit", { params: { query: { ...query, cursor } } })),
+    LIVE_MS,
+  );
 
 export function AuditTable({ entries, linked }: { entries: Entry[]; linked?: boolean }) {
   return (

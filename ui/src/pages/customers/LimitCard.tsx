@@ -128,7 +128,9 @@ function CounterRow({ rule, counter }: { rule: Rule; counter: Counter }) {
         </span>
         {counter.degraded && <Badge tone="warn">Without Redis</Badge>}
         {remaining < capacity && Boolean(resetSeconds) && (
-          <span className="muted small push">{remaining > 0 ? "full again" : "room again"} in {duration(resetSeconds ?? 0)}</span>
+          <span className="muted small push">
+            {remaining > 0 ? "full again" : "room again"} in {duration(resetSeconds ?? 0)}
+          </span>
         )}
       </div>
       <Meter label={`Left for ${name}`} value={remaining} max={capacity} tone={low ? "bad" : "accent"} />

@@ -100,7 +100,7 @@ function Matches({ items }: { items: Schemas["CustomerMatch"][] }) {
       columns={[
         { header: "Name", cell: ({ subject }) => <SubjectLink {...subject} plain /> },
         { header: "Kind", cell: ({ subject }) => attributeName(subject.attribute) },
-        {
+        items.some(({ subject, customer }) => customer && customer !== subject.value) && {
           header: "Belongs to",
           cell: ({ subject, customer }) => customer && customer !== subject.value && <SubjectLink value={customer} />,
         },

@@ -54,7 +54,11 @@ function Changes({ rules, findings, refusal }: Schemas["OverridePreview"]) {
             ) : (
               <p className="muted">{before.text}, unchanged</p>
             )}
-            {whenItEnds && <p className="muted small">{whenItEnds}</p>}
+            {whenItEnds && (
+              <blockquote className="small">
+                <b>When it ends.</b> {whenItEnds}
+              </blockquote>
+            )}
           </div>
         ))}
     </>

@@ -19,6 +19,16 @@ const WITHOUT_REDIS: Record<Schemas["FailMode"], string> = {
   Closed: "Every request is denied",
 };
 
+function regionWords({ strategy, shares = {}, home }: Schemas["Regions"]) {
+  const split = Object.entries(shares).map(([region, share]) => `${region} ${share}%`);
+  return {
+    Independent: "Each region counts alone",
+    Share: `Each region has a share: ${split.join(", ")}`,
+    Home: `All are counted in ${home ?? "one region"}`,
+    Synced: "Each region decides alone, and they exchange usage",
+  }[strategy];
+}
+
 export function RulePage() {
   const path = useParams({ from: "/rules/$domain/$name" });
   const { range = "1h" } = useSearch({ from: "/rules/$domain/$name" });
@@ -74,7 +84,8 @@ function Sections({ detail, period }: { detail: Schemas["RuleDetail"]; period: s
         <Card title="Whom it would have blocked">
           <OffenderTable
             label="Would have been blocked"
-            offenders={wouldBlock} oneRule
+            offenders={wouldBlock}
+            oneRule
             figure="wouldDeny"
             none={`Enforcing it would have changed nothing in ${period}.`}
           />
@@ -95,9 +106,11 @@ function Sections({ detail, period }: { detail: Schemas["RuleDetail"]; period: s
               "Without Redis": WITHOUT_REDIS[spec.failMode ?? "Local"],
               Adaptive: spec.adaptive && (
                 <>
-                  Shrinks, to no less than {spec.adaptive.minPercent ?? 10}%, while <code>{spec.adaptive.query}</code> is above {spec.adaptive.target}
+                  Shrinks, to no less than {spec.adaptive.minPercent ?? 10}%, while <code>{spec.adaptive.query}</code>{" "}
+                  is above {spec.adaptive.target}
                 </>
               ),
+              Regions: spec.regions && regionWords(spec.regions),
               Resource: rule.resource && <code>RateLimitRule {resourceName(rule.resource)}</code>,
               "Last changed": <Ago at={rule.updatedAt} />,
               Rollout: <RolloutBadge rollout={rule.rollout} />,
