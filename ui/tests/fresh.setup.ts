@@ -38,7 +38,9 @@ test("rules from kubectl and traffic through a limiter reach the admin API", asy
   await grant("umbrella", { reason: "Ticket 4102: moving their archive" });
   await grant("soylent", { startsAt: inHours(48), expiresAt: inHours(96), reason: "Ticket 4177: spring sale" });
   for (const [customer, plan, route, times] of [
-    ["globex", "pro", "GET /search", 430],
+    ["globex", "pro", "GET /search", 429],
+    // Alone, since a quota is listed as of the check that ended last.
+    ["globex", "pro", "GET /search", 1],
     ["initech", "pro", "POST /orders", 560],
     ["umbrella", "free", "GET /orders", 15],
     ["vandelay", "free", "GET /orders", 45],

@@ -15,7 +15,7 @@ const PAGES = [
   ["Rules", "/rules", "What the pro plan includes"],
   ["ShadowRule", "/rules/default/search-tighter", "330"],
   ["Usage", `/usage?${SINCE}`, "vandelay"],
-  ["Quotas", "/quotas", "500 of 500"],
+  ["Quotas", "/quotas", "430 of 500"],
   ["Audit", "/audit", "spring sale"],
   ["Tokens", "/tokens", "Active"],
 ] as const;
