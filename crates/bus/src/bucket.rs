@@ -13,8 +13,6 @@ use crate::reader::{Reader, Record};
 use crate::{Bus, Entry, Error, Head, Result, Revision};
 
 const WRITES_IN_FLIGHT: usize = 512;
-/// A limiter that misses a deletion has to read everything again, so its marker stays for a while.
-const MARKER_LIFETIME: Duration = Duration::from_secs(60);
 
 /// The bucket as one publisher last saw it. Each write is a compare-and-set against that view, so it fails if another
 /// publisher has come since. After any error, open the bucket again.
@@ -120,14 +118,15 @@ impl Bucket {
     }
 
     /// Drops old deletion markers, for a few milliseconds at most, so that the bucket does not grow for ever.
-    pub async fn drop_old_markers(&mut self) -> Result<()> {
+    pub async fn drop_markers_older_than(&mut self, age: Duration) -> Result<()> {
         let began = Instant::now();
-        while began.elapsed() < Duration::from_millis(20)
-            && let Some((_, id, sequence)) = self.markers.pop_front_if(|(since, ..)| since.elapsed() > MARKER_LIFETIME)
-        {
+        while let Some((_, id, sequence)) = self.markers.pop_front_if(|(since, ..)| since.elapsed() >= age) {
             if self.held.get(&id).is_some_and(|held| held.sequence == sequence) {
                 self.stream.purge().filter(format!("{SUBJECT_PREFIX}{id}")).sequence(sequence + 1).await?;
                 self.held.remove(&id);
+            }
+            if began.elapsed() > Duration::from_millis(20) {
+                break;
             }
         }
         Ok(())

@@ -15,6 +15,8 @@ use crate::metrics::Metrics;
 const POLL: Duration = Duration::from_secs(1);
 /// How often every object is compared, which also finds a row that was edited by hand.
 const FULL_COMPARISON: Duration = Duration::from_secs(600);
+/// A limiter that misses a deletion has to read everything again, so its marker stays for a while.
+const MARKER_LIFETIME: Duration = Duration::from_secs(60);
 
 pub async fn run(store: Store, bus: Bus, replicas: usize, metrics: Metrics) {
     let revisions = store.signals().revisions;
@@ -77,7 +79,7 @@ impl Publisher {
                     self.metrics.repairs.inc();
                     (bucket, published) = (Bucket::open(&self.bus, self.replicas).await?, None);
                 }
-                bucket.drop_old_markers().await?;
+                bucket.drop_markers_older_than(MARKER_LIFETIME).await?;
             }
             if compared.elapsed() >= FULL_COMPARISON {
                 (compared, published) = (Instant::now(), None);

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use weir_bus::{Bucket, Bus, Revision};
+use weir_bus::{Bucket, Bus, Entry, Kind, Revision};
 use weir_store::Store;
 use weir_tests::{Control, Nats, Postgres, eventually, eventually_eq};
 
@@ -130,4 +130,31 @@ async fn an_unfilled_database_publishes_nothing_and_a_limiter_that_leaves_is_not
     follower.membership.leave().await;
     eventually_eq("it has said goodbye", "t", async || postgres.query("select leaving from limiters")).await;
     assert_eq!(store.live_limiters().await.unwrap(), []);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_deletion_leaves_nothing_behind_and_its_id_can_be_used_again() {
+    let nats = Nats::start().await;
+    let publish = async |bucket: &mut Bucket, number, name: &str, limit: Option<i64>| {
+        let entry = limit.map(|limit| {
+            let spec =
+                serde_json::value::to_raw_value(&rule("default", name, serde_json::json!({"limit": limit}))["spec"]);
+            let (name, created_at, spec) = (name.to_owned(), Default::default(), spec.unwrap());
+            Entry { kind: Kind::Rule, name, created_at, resource: None, shadow_until: None, spec }
+        });
+        let revision = Revision { epoch: "one".to_owned(), number };
+        bucket.publish([(name.to_owned(), entry)], revision, "stamp".to_owned()).await.unwrap();
+    };
+    let mut bucket = open_bucket(&nats).await;
+    publish(&mut bucket, 1, "a", Some(1)).await;
+    publish(&mut bucket, 2, "b", Some(1)).await;
+    publish(&mut bucket, 3, "b", None).await;
+
+    bucket.drop_markers_older_than(std::time::Duration::ZERO).await.unwrap();
+    let jetstream = async_nats::jetstream::new(async_nats::connect(nats.url()).await.unwrap());
+    let stored = jetstream.get_stream("KV_weir-rules").await.unwrap().cached_info().state.messages;
+    assert_eq!((stored, bucket.is_as_left().await.unwrap()), (2, true), "only `a` and `head` are left");
+
+    publish(&mut bucket, 4, "b", Some(2)).await;
+    Follower::join(&nats.url()).await.reaches(&limits(&[("a", 1), ("b", 2)])).await;
 }
