@@ -7,7 +7,7 @@ use fastrand::Rng;
 use futures::future::join_all;
 use serde_json::{Value, json};
 use weir_tests::manifests::{manifest, rule};
-use weir_tests::{Limiter, eventually, eventually_eq};
+use weir_tests::{Limiter, eventually, eventually_eq, eventually_some};
 
 use crate::system::System;
 
@@ -67,39 +67,47 @@ impl Changes {
         self.create(system, Kind::AdminOverride).await;
     }
 
-    /// Insists on a change by each way in.
-    pub async fn make_one_of_each(&mut self, system: &System) {
-        eventually("the admin API takes an override", async || self.create(system, Kind::AdminOverride).await).await;
-        eventually("the API server takes a rule", async || self.create(system, Kind::Rule).await).await;
+    /// Insists on a change by each way in, and waits until both are enforced.
+    pub async fn send_one_of_each(&mut self, system: &System) {
+        let mut names = Vec::new();
+        for (kind, what) in
+            [(Kind::AdminOverride, "the admin API takes an override"), (Kind::Rule, "the API server takes a rule")]
+        {
+            names.push(eventually_some(what, async || self.create(system, kind).await).await);
+        }
+        self.wait_until_enforced(system, &names).await;
     }
 
-    pub async fn wait_until_enforced(&self, system: &System) {
-        for limiter in &system.limiters {
-            let what = format!("{} enforces every acknowledged change", limiter.url);
-            eventually_eq(&what, Vec::<String>::new(), async || {
-                let differences = self.ledger.iter().rev().map(|(name, record)| record.difference(name, limiter));
-                join_all(differences).await.into_iter().flatten().collect::<Vec<_>>()
-            })
-            .await;
-        }
+    pub async fn assert_none_lost(&self, system: &System) {
+        self.wait_until_enforced(system, &self.ledger.keys().cloned().collect::<Vec<_>>()).await;
         eventually("every limiter has Postgres's revision", async || {
             let revision: f64 = system.postgres.query("select revision from state").parse().unwrap();
             let scrapes = join_all(system.limiters.iter().map(Limiter::metrics)).await;
             scrapes.iter().all(|metrics| metrics.sum("weir_rules_revision", &[]) == revision)
         })
         .await;
-    }
-
-    pub fn assert_audited(&self, system: &System) {
         let audited = system.postgres.query("select name from audit union select customer from audit");
         for (name, _) in self.ledger.iter().filter(|(_, record)| record.limit.is_some()) {
             assert!(audited.lines().any(|line| line == name), "the audit log has no row for {name}");
         }
     }
 
-    async fn create(&mut self, system: &System, kind: Kind) -> bool {
+    async fn wait_until_enforced(&self, system: &System, names: &[String]) {
+        for limiter in &system.limiters {
+            let what = format!("{} enforces the acknowledged changes", limiter.url);
+            eventually_eq(&what, Vec::<String>::new(), async || {
+                let differences = names.iter().map(|name| self.ledger[name].difference(name, limiter));
+                join_all(differences).await.into_iter().flatten().collect::<Vec<_>>()
+            })
+            .await;
+        }
+    }
+
+    /// Returns the name, if the change was acknowledged.
+    async fn create(&mut self, system: &System, kind: Kind) -> Option<String> {
         self.named += 1;
-        self.put(system, kind, format!("change-{}", self.named)).await
+        let name = format!("change-{}", self.named);
+        self.put(system, kind, name.clone()).await.then_some(name)
     }
 
     async fn put(&mut self, system: &System, kind: Kind, name: String) -> bool {

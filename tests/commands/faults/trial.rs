@@ -60,12 +60,11 @@ impl Trials {
         }
 
         let mended = Instant::now();
-        changes.make_one_of_each(system).await;
-        changes.wait_until_enforced(system).await;
+        changes.send_one_of_each(system).await;
         eventually("counting is exact", async || counts_exactly(&system.limiters).await).await;
         let recovery = mended.elapsed();
 
-        changes.assert_audited(system);
+        changes.assert_none_lost(system).await;
         tokio::time::sleep(AFTERMATH).await;
         (self.checked_tally(), recovery)
     }
