@@ -7,13 +7,14 @@ use fastrand::Rng;
 use futures::future::join_all;
 use serde_json::{Value, json};
 use weir_tests::manifests::{manifest, rule};
+use weir_tests::poll::DEADLINE;
 use weir_tests::{Limiter, eventually, eventually_eq, eventually_some};
 
 use crate::system::System;
 
 const BASE_LIMIT: u64 = 100;
-/// A change that takes longer counts as not acknowledged.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// During a fault, a change that takes longer counts as not acknowledged.
+const BRIEF_PATIENCE: Duration = Duration::from_secs(1);
 const MOST_OF_A_KIND: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,6 +35,7 @@ pub struct Changes {
     ledger: BTreeMap<String, Record>,
     random: Rng,
     named: u64,
+    patience: Duration,
 }
 
 pub fn overridable_rule() -> Value {
@@ -49,11 +51,12 @@ fn limit_rule(name: &str, limit: u64) -> Value {
 
 impl Changes {
     pub fn new(seed: u64) -> Self {
-        Self { ledger: BTreeMap::new(), random: Rng::with_seed(seed), named: 0 }
+        Self { ledger: BTreeMap::new(), random: Rng::with_seed(seed), named: 0, patience: BRIEF_PATIENCE }
     }
 
     /// Tries one change through Kubernetes and one through the admin API. Either may be down.
     pub async fn make_some(&mut self, system: &System) {
+        self.patience = BRIEF_PATIENCE;
         let kind = if self.random.bool() { Kind::Rule } else { Kind::OverrideResource };
         let existing: Vec<_> =
             self.ledger.iter().filter(|(_, record)| record.kind == kind && record.limit.is_some()).collect();
@@ -69,6 +72,7 @@ impl Changes {
 
     /// Insists on a change by each way in, and waits until both are enforced.
     pub async fn send_one_of_each(&mut self, system: &System) {
+        self.patience = DEADLINE;
         let mut names = Vec::new();
         for (kind, what) in
             [(Kind::AdminOverride, "the admin API takes an override"), (Kind::Rule, "the API server takes a rule")]
@@ -113,13 +117,14 @@ impl Changes {
     async fn put(&mut self, system: &System, kind: Kind, name: String) -> bool {
         let multiplier = self.random.u64(2..10);
         let grant = json!({"customer": name, "multiplier": multiplier, "rules": ["overridable"], "permanent": true, "reason": "Fault run"});
-        let apply =
-            |manifest: Value| kubectl(system, &["apply", "--validate=false", "--filename=-"], &manifest.to_string());
+        let apply = |manifest: Value| {
+            self.kubectl(system, &["apply", "--validate=false", "--filename=-"], &manifest.to_string())
+        };
         let acknowledged = match kind {
             Kind::Rule => apply(limit_rule(&name, BASE_LIMIT * multiplier)),
             Kind::OverrideResource => apply(manifest("CustomerOverride", &name, grant)),
             Kind::AdminOverride => {
-                let request = system.admin_request("/api/v1/overrides").json(&grant).timeout(PATIENCE);
+                let request = system.admin_request("/api/v1/overrides").json(&grant).timeout(self.patience);
                 request.send().await.is_ok_and(|answer| answer.status().is_success())
             }
         };
@@ -129,8 +134,13 @@ impl Changes {
 
     fn delete(&mut self, system: &System, kind: Kind, name: String) {
         let resource = if kind == Kind::Rule { "ratelimitrule" } else { "customeroverride" };
-        let acknowledged = kubectl(system, &["delete", "--wait=false", resource, &name], "");
+        let acknowledged = self.kubectl(system, &["delete", "--wait=false", resource, &name], "");
         self.note(name, acknowledged.then_some(Record { kind, limit: None }));
+    }
+
+    fn kubectl(&self, system: &System, arguments: &[&str], input: &str) -> bool {
+        let timeout = format!("--request-timeout={:?}", self.patience);
+        system.kubernetes.try_kubectl(&[arguments, &[&timeout]].concat(), input).is_ok()
     }
 
     fn note(&mut self, name: String, record: Option<Record>) {
@@ -152,9 +162,4 @@ impl Record {
         let found = limiter.post("/v1/check", look).await.body["limit"].as_u64();
         (found != expected).then(|| format!("{name} has the limit {found:?}, not {expected:?}"))
     }
-}
-
-fn kubectl(system: &System, arguments: &[&str], input: &str) -> bool {
-    let timeout = format!("--request-timeout={PATIENCE:?}");
-    system.kubernetes.try_kubectl(&[arguments, &[&timeout]].concat(), input).is_ok()
 }
