@@ -67,6 +67,14 @@ pub fn show_only_ours() {
     }
 }
 
+/// On a busy machine, pods would otherwise starve beside the node's own programs. The node as a whole gets no more.
+pub fn favour_pods() {
+    let pods = Path::new(ROOT).join("cpu/k8s.io");
+    if fs::create_dir(&pods).is_ok() {
+        fs::write(pods.join("cpu.shares"), "10240").unwrap();
+    }
+}
+
 /// Removes a cgroup and those under it. False while a process in one is still ending.
 pub fn remove(cgroup: &Path) -> bool {
     !cgroup.exists()

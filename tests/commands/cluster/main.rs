@@ -106,6 +106,7 @@ fn enter(arguments: &Arguments) {
 async fn run(arguments: &Arguments) {
     guard::seal(&arguments.folder);
     cgroups::show_only_ours();
+    cgroups::favour_pods();
     // unshare has cut these mounts off from the machine's, so they are shared only with the pods.
     guard::mount(&["--make-rshared", "/"]);
 

@@ -66,7 +66,7 @@ pub async fn play(node: &Node) {
 }
 
 fn helm(node: &Node, arguments: &[&str]) {
-    output(node.client("helm").args(arguments).args(["--namespace=weir", "--timeout=4m"]));
+    output(node.client("helm").args(arguments).args(["--namespace=weir", "--timeout=10m"]));
 }
 
 fn install(node: &Node) {

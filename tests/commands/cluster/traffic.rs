@@ -11,8 +11,8 @@ use weir_tests::{Envoy, http};
 use crate::scenario::LIMITER;
 
 const CALLERS_EACH: usize = 4;
-const PAUSE: Duration = Duration::from_millis(25);
-const LONGEST: Duration = Duration::from_secs(600);
+const PAUSE: Duration = Duration::from_millis(100);
+const LONGEST: Duration = Duration::from_secs(900);
 
 pub struct Traffic {
     callers: JoinSet<(u64, Vec<String>)>,
