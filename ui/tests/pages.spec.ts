@@ -9,7 +9,7 @@ const SINCE = "from=2020-01-01";
 const PAGES = [
   ["Customers", "/", "vandelay"],
   ["Customer", "/customer?value=globex", "70 of 500 left"],
-  ["Denials", "/denials", "Would have blocked"],
+  ["Denials", "/denials", "Rule search-tighter would have denied it"],
   ["Overrides", "/overrides", "Agreed in their contract"],
   ["Overview", "/overview", "POST /orders"],
   ["Rules", "/rules", "What the pro plan includes"],
