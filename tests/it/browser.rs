@@ -13,7 +13,7 @@ async fn the_admin_ui_works_in_a_browser() {
     let ui = repository("ui");
     let playwright = ui.join("node_modules/.bin/playwright");
     if !playwright.exists() {
-        output(Command::new("npm").args(["ci", "--no-audit", "--no-fund"]).current_dir(&ui));
+        output(Command::new("npm").args(["ci", "--prefer-offline", "--no-audit", "--no-fund"]).current_dir(&ui));
     }
     // The tests start the provider themselves. `weir-control` first asks it when someone signs in.
     let issuer = format!("http://127.0.0.1:{}", free_port());

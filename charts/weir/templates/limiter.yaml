@@ -19,7 +19,7 @@
   "ports" (dict "http" 8080 "grpc" 8081 "metrics" 8082) "probePort" "metrics"
   "services" (list "nats" "redis") "env" (include "weir.limiter.env" $)
   "secrets" (dict "tls" $limiter.tls.secret "client-ca" $limiter.tls.clientCaSecret)
-  "gracePeriod" (add $limiter.shutdownDelaySeconds 25)) }}
+  "gracePeriod" (add $limiter.shutdownDelaySeconds 35)) }}
 ---
 apiVersion: v1
 kind: Service

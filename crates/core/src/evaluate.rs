@@ -40,14 +40,15 @@ pub(crate) fn standing<'a>(
         };
         values.push(key_value(rule, attribute));
     }
-    if rule.spec().enforce_percent.is_some_and(|percent| percentile(&values) >= percent) {
-        mode = Mode::Shadow;
-    }
     // Callers without a key share one counter, which one caller's override must not resize.
     let winning_override =
         winner(granted, rule).filter(|winner| missing_key.is_none() || winner.spec().action.is_some());
     let effect = winning_override.map_or(Effect::Limits(rule.limits()), |winner| winner.effect_on(rule));
     let effect = effect.scaled(set.factor(rule, now) * rule.share_of(set.region.as_deref()));
+    // A block is meant for this caller, whichever keys the rule is being tried out on.
+    if effect != Effect::Block && rule.spec().enforce_percent.is_some_and(|percent| percentile(&values) >= percent) {
+        mode = Mode::Shadow;
+    }
     Some(Standing { mode, effect, winning_override, key: rule.seed.key(&values), missing_key })
 }
 

@@ -14,6 +14,11 @@ pub(crate) fn split(route: &[u8]) -> (&[u8], &[u8]) {
     }
 }
 
+/// Most frameworks answer HEAD by running the handler of GET, so a pattern for GET covers it.
+pub(crate) fn handler_of(method: &[u8]) -> &[u8] {
+    if method == b"HEAD" { b"GET" } else { method }
+}
+
 pub(crate) fn segments(path: &[u8]) -> impl Iterator<Item = &[u8]> {
     path.split(|&byte| byte == b'/').filter(|segment| !segment.is_empty())
 }
@@ -156,7 +161,7 @@ impl RoutePattern {
     pub(crate) fn matches(&self, route: &[u8]) -> bool {
         let (method, path) = split(route);
         let mut actual = segments(path);
-        (self.method.is_empty() || self.method == method)
+        (self.method.is_empty() || self.method == method || self.method == handler_of(method))
             && self.segments.iter().all(|wanted| {
                 actual.next().is_some_and(|segment| wanted.as_ref().is_none_or(|literal| literal == segment))
             })
@@ -164,8 +169,8 @@ impl RoutePattern {
     }
 
     /// Sorts the most specific first: from the left, a literal before `{name}` before `*`; then a named method.
-    pub(crate) fn generality(&self) -> (Vec<u8>, bool) {
+    pub(crate) fn generality(&self) -> (Vec<u8>, bool, bool) {
         let segments = self.segments.iter().map(|segment| u8::from(segment.is_none()));
-        (segments.chain([if self.open_ended { 2 } else { 0 }]).collect(), self.method.is_empty())
+        (segments.chain([if self.open_ended { 2 } else { 0 }]).collect(), self.method.is_empty(), self.method == b"GET")
     }
 }

@@ -74,7 +74,7 @@ impl Group {
             hasher.write(match feature {
                 Feature::Value(name) => attributes.get(name)?.value(),
                 Feature::Digest(name) => &attributes.get(name)?.digest().0,
-                Feature::Method => route::split(route?).0,
+                Feature::Method => route::handler_of(route::split(route?).0),
                 Feature::Segment(index) => route::segments(route::split(route?).1).nth(*index)?,
             });
         }
@@ -114,7 +114,7 @@ fn choices(condition: &Condition) -> Vec<Fixed<'_>> {
 }
 
 fn fixed_by(pattern: &RoutePattern) -> Fixed<'_> {
-    let method = (!pattern.method.is_empty()).then_some((Feature::Method, &pattern.method[..]));
+    let method = (!pattern.method.is_empty()).then_some((Feature::Method, route::handler_of(&pattern.method)));
     let segments = pattern.segments.iter().enumerate();
     let literals = segments.filter_map(|(index, segment)| Some((Feature::Segment(index), segment.as_deref()?)));
     method.into_iter().chain(literals).collect()

@@ -62,6 +62,9 @@ fn patterns_match_whole_segments() {
         ("get /Users/{id}/*", "GET /users/7/posts", true),
         ("/", "GET /?a", true),
         ("/*", "GET /a", true),
+        ("GET /report", "HEAD /report", true),
+        ("HEAD /report", "HEAD /report", true),
+        ("HEAD /report", "GET /report", false),
     ] {
         assert_eq!(
             matches(json!({"match": {"route": pattern}}), &[("route", route)]),

@@ -100,3 +100,11 @@ fn each_fault_names_its_field_and_its_fix() {
         );
     }
 }
+
+#[test]
+fn a_block_denies_a_key_outside_enforce_percent() {
+    let mut editor = set_of([("r", json!({"enforcePercent": 0}))]).edit();
+    editor.put_override(granted(json!({"multiplier": null, "action": "Block"})));
+
+    assert!(!plan(&editor.finish(), &[("customer", "acme")]).allowed());
+}
