@@ -6,11 +6,9 @@ use crate::Digest;
 
 /// Hash tags whose Redis Cluster slots lie evenly over the 16,384, so that shards of equal size get equal load.
 /// There are few, because a script call can serve only one slot, and batches should stay full.
-pub const TAGS: [[u8; 2]; 48] = [
-    *b"cr", *b"u0", *b"Pj", *b"g2", *b"Bh", *b"og", *b"A0", *b"dj", *b"Ie", *b"Ep", *b"uK", *b"XD", *b"rp", *b"d2",
-    *b"oD", *b"v0", *b"Sj", *b"PI", *b"P2", *b"uh", *b"Xg", *b"Tr", *b"dI", *b"IF", *b"oZ", *b"qM", *b"rn", *b"E6",
-    *b"St", *b"Mc", *b"Xy", *b"Fn", *b"ka", *b"IX", *b"q6", *b"wp", *b"k9", *b"F6", *b"cl", *b"oy", *b"qn", *b"rM",
-    *b"r6", *b"Wl", *b"zc", *b"XZ", *b"FM", *b"kB",
+pub const TAGS: [[u8; 2]; 24] = [
+    *b"8n", *b"bq", *b"ps", *b"KE", *b"wk", *b"GP", *b"md", *b"QJ", *b"aq", *b"ZG", *b"fi", *b"VR", *b"pN", *b"bL",
+    *b"8S", *b"iA", *b"wV", *b"Kx", *b"aL", *b"sN", *b"x8", *b"xC", *b"fT", *b"Zz",
 ];
 
 /// 96 bits of SHA-256 over the domain, the rule, the shape of its state and each key value, and the tag of the

@@ -7,7 +7,7 @@ use arc_swap::ArcSwap;
 use futures::future::join_all;
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use weir_core::{Accuracy, Check, CheckError, CounterKey, Decision, RuleSet};
+use weir_core::{Check, CheckError, CounterKey, Decision, RuleSet};
 
 use crate::accuracy::{Leases, Shares};
 use crate::clock::StoreClock;
@@ -210,7 +210,7 @@ impl Shared {
 
 /// Every worker runs this, and the oldest that lives does the work.
 async fn keep_house(worker: Weak<Worker>) {
-    let (mut rules, mut has_approximate_rules) = (Weak::new(), false);
+    let mut has_approximate_rules = false;
     for tick in 0.. {
         tokio::time::sleep(TICK).await;
         let Some(worker) = worker.upgrade() else { return };
@@ -220,12 +220,9 @@ async fn keep_house(worker: Weak<Worker>) {
         }
         shared.memory.sweep(tick, shared.clock.store_time(micros(Timestamp::now())));
         let Some(Stores { local: redis, .. }) = worker.started_stores() else { continue };
-        let current = shared.rules.load_full();
-        let has_changed = !Weak::ptr_eq(&std::mem::replace(&mut rules, Arc::downgrade(&current)), &rules);
-        if has_changed {
-            has_approximate_rules = current.rules().any(|rule| rule.accuracy() == Accuracy::Approximate);
-        }
-        if has_approximate_rules && (has_changed || tick % TICKS_TO_REGISTER == 0) {
+        let had_approximate_rules =
+            std::mem::replace(&mut has_approximate_rules, shared.rules.load().has_approximate_rules());
+        if has_approximate_rules && (!had_approximate_rules || tick % TICKS_TO_REGISTER == 0) {
             shared.shares.register(redis).await;
         }
         shared.flush(redis, false).await;

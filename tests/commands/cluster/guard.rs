@@ -21,10 +21,11 @@ const KUBELET_WANTS: [(&str, &str); 6] = [
 /// Can be written, but changes by itself.
 const NOT_A_SETTING: &str = "/proc/sys/kernel/ns_last_pid";
 
-/// Every kernel setting of the machine that can be read and written, with its value.
+/// Every kernel setting of the machine that can be read and written, and its name lookup, with their values.
 pub fn kernel_settings() -> BTreeMap<PathBuf, Vec<u8>> {
     let modules = children(Path::new("/sys/module")).map(|module| module.join("parameters"));
-    let mut pending: Vec<_> = modules.chain([PathBuf::from("/proc/sys")]).collect();
+    let mut pending: Vec<_> =
+        modules.chain(["/proc/sys", "/etc/resolv.conf", "/etc/hosts"].map(PathBuf::from)).collect();
     let mut settings = BTreeMap::new();
     while let Some(path) = pending.pop() {
         let Ok(metadata) = path.symlink_metadata() else { continue };

@@ -115,7 +115,7 @@ async fn a_counter_s_key_and_value_keep_the_documented_format() {
 
     assert_eq!(
         redis.query::<Vec<Vec<u8>>>(&["KEYS", "*"]).await,
-        [b"rl:{rn}\x3a\x93\xab\x35\x75\xda\x0a\xf8\xeb\xc5\x2c\xf9"]
+        [b"rl:{ps}\x3a\x93\xab\x35\x75\xda\x0a\xf8\xeb\xc5\x2c\xf9"]
     );
     let value: Vec<u8> = redis.query(&["EVAL", "return redis.call('GET', redis.call('RANDOMKEY'))", "0"]).await;
     assert_eq!(value[..24], [7.0, 1_896_134_400e6, 0.0].map(f64::to_le_bytes).concat());

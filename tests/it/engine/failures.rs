@@ -175,15 +175,26 @@ async fn a_flushed_script_is_loaded_again_unnoticed() {
 }
 
 #[tokio::test]
-async fn a_full_queue_is_decided_by_the_fail_mode_and_is_no_way_round_the_limit() {
+async fn a_full_queue_is_decided_by_the_fail_mode_from_the_last_state_seen() {
     let redis = Redis::start().await;
     let pod = Pod::on(Some(&redis.url())).await;
     pod.rule("r", limit("TokenBucket", 5, "30d"));
     assert_eq!(pod.passes(5, "api_key=k").await, 5);
 
     let check = pod.ask("api_key=k");
-    let flood = join_all((0..20_000).map(|_| pod.engine.check_at(&check, pod.now)));
+    let flood = join_all((0..135_000).map(|_| pod.engine.check_at(&check, pod.now)));
     let decisions: Vec<_> = tokio::task::unconstrained(flood).await.into_iter().map(Result::unwrap).collect();
     assert!(decisions.iter().any(|decision| decision.degraded()));
     assert!(decisions.iter().all(|decision| !decision.allowed()));
+}
+
+#[tokio::test]
+async fn fifty_thousand_checks_in_flight_stay_exact() {
+    let redis = Redis::start().await;
+    let pod = Pod::on(Some(&redis.url())).await;
+    pod.rule("r", limit("TokenBucket", 100, "30d"));
+
+    let decisions = tokio::task::unconstrained(join_all((0..50_000).map(|_| pod.check("api_key=k")))).await;
+
+    assert_eq!(decisions.iter().filter(|decision| decision.allowed()).count(), 100);
 }

@@ -15,7 +15,7 @@ use index::Index;
 use jiff::Timestamp;
 use smallvec::SmallVec;
 
-use crate::{Attributes, DEFAULT_DOMAIN, Digest, Override, Rule};
+use crate::{Accuracy, Attributes, DEFAULT_DOMAIN, Digest, Override, Rule};
 
 type Map<K, V> = imbl::GenericHashMap<K, V, foldhash::fast::RandomState, imbl::shared_ptr::DefaultSharedPtr>;
 
@@ -32,6 +32,7 @@ pub struct RuleSet {
 pub(crate) struct Domain {
     rules: Map<String, Arc<Rule>>,
     index: Index,
+    approximate_rules: usize,
     /// By attribute.
     overrides: Vec<(String, OverridesByValue)>,
 }
@@ -64,6 +65,10 @@ impl RuleSet {
         self.domains.values().map(|domain| domain.rules.len()).sum()
     }
 
+    pub fn has_approximate_rules(&self) -> bool {
+        self.domains.values().any(|domain| domain.approximate_rules > 0)
+    }
+
     pub fn override_by_id(&self, id: &str) -> Option<&Arc<Override>> {
         self.overrides.get(id)
     }
@@ -86,6 +91,13 @@ impl RuleSet {
 impl Domain {
     pub fn rule(&self, name: &str) -> Option<&Arc<Rule>> {
         self.rules.get(name)
+    }
+
+    fn remove_rule(&mut self, name: &str) {
+        if let Some(old) = self.rules.remove(name) {
+            self.index.remove(&old);
+            self.approximate_rules -= usize::from(old.accuracy() == Accuracy::Approximate);
+        }
     }
 
     /// By name, so that every pod lists them alike.
@@ -117,19 +129,15 @@ impl RuleSetEditor {
     pub fn put_rule(&mut self, rule: impl Into<Arc<Rule>>) -> &mut Self {
         let rule = rule.into();
         self.change_domain(rule.domain(), |domain| {
-            if let Some(old) = domain.rules.insert(rule.name().to_owned(), rule.clone()) {
-                domain.index.remove(&old);
-            }
+            domain.remove_rule(rule.name());
+            domain.rules.insert(rule.name().to_owned(), rule.clone());
             domain.index.insert(&rule);
+            domain.approximate_rules += usize::from(rule.accuracy() == Accuracy::Approximate);
         })
     }
 
     pub fn remove_rule(&mut self, domain: &str, name: &str) -> &mut Self {
-        self.change_domain(domain, |domain| {
-            if let Some(old) = domain.rules.remove(name) {
-                domain.index.remove(&old);
-            }
-        })
+        self.change_domain(domain, |domain| domain.remove_rule(name))
     }
 
     /// Replaces the override of the same id.

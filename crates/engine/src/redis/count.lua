@@ -25,8 +25,9 @@ local function expiry(whole_at)
   return floor(((whole_at < now + MAX_LIFE and whole_at or now + MAX_LIFE) + grace) / 1000000) + 1
 end
 
+-- Whole seconds from now, so that keys do not all expire together and stall Redis.
 local function millis_until(second)
-  return second * 1000 - floor(now / 1000)
+  return (second - floor(now / 1000000)) * 1000
 end
 
 -- A set is a sorted set scored by each entry's end. An entry is its holder (12 bytes), its amount and a serial

@@ -17,7 +17,9 @@ use super::{CallObserver, Failure};
 const MAX_BATCH_OPS: usize = 128;
 /// Enough to keep Redis busy while replies are read. More would only queue inside Redis, against the timeout.
 const MAX_CALLS: usize = 4;
-const MAX_QUEUED: usize = 16_384;
+/// A check that is turned away is decided beside Redis's count, and its caller sends the next at once. Waiting costs
+/// little more than the request already holds, and slows the caller down.
+const MAX_QUEUED: usize = 131_072;
 
 pub(super) type Answer = Result<Vec<Reading>, Failure>;
 
