@@ -23,6 +23,8 @@ pub async fn redis_memory(settings: &Settings) -> Vec<Line> {
 
     let before = number(redis, "used_memory").await;
     arm.run(Duration::from_secs(3600)).await;
+    // An idle Redis moves a millisecond's worth of its table at each tick.
+    redis.query::<()>(&["CONFIG", "SET", "hz", "500"]).await;
     eventually("Redis has resized its tables", async || {
         number(redis, "mem_overhead_db_hashtable_rehashing").await == 0.0
     })
