@@ -1,4 +1,4 @@
-//! Breaks each part of a real stack under load, and checks Weir's promises. `docs/development.md` lists them.
+//! Breaks each part of a real stack under load, and checks Weir's promises. `docs/faults.md` lists them.
 
 mod changes;
 mod counters;
