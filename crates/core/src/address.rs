@@ -20,11 +20,15 @@ pub(crate) fn caller_of(address: IpAddr) -> String {
     }
 }
 
-/// Reads a CIDR range, or one address.
+/// Reads a CIDR range, or one address. As with addresses, IPv4 mapped into IPv6 is IPv4.
 pub fn parse_range(text: &str) -> Result<IpNet, String> {
-    text.parse()
-        .or_else(|_| text.parse::<IpAddr>().map(IpNet::from))
-        .map_err(|_| format!("{text:.64?} is not an address range; write it like \"10.0.0.0/8\" or \"2001:db8::/32\""))
+    let range = text.trim().parse().or_else(|_| text.trim().parse::<IpAddr>().map(IpNet::from)).map_err(|_| {
+        format!("{text:.64?} is not an address range; write it like \"10.0.0.0/8\" or \"2001:db8::/32\"")
+    })?;
+    Ok(match (range, range.network().to_canonical()) {
+        (IpNet::V6(range), mapped @ IpAddr::V4(_)) => IpNet::new_assert(mapped, range.prefix_len() - 96),
+        _ => range,
+    })
 }
 
 /// The client in an `X-Forwarded-For` list: the first entry from the right that is not a trusted proxy.

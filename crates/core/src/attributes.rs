@@ -40,10 +40,10 @@ impl<'a> Attribute<'a> {
         let (name, mut value, mut origin) = (name.into(), value.into(), Origin::Plain);
         match &*name {
             ROUTE | PATH => {
-                if value.contains(&b'%') && route::has_encoded_slash(&value) {
-                    origin = Origin::SecondReading(route::normalise(&value, EncodedSlash::Stays).into());
-                }
                 if let Cow::Owned(normal) = route::normalise(&value, EncodedSlash::Separates) {
+                    if route::has_encoded_slash(&value) {
+                        origin = Origin::SecondReading(route::normalise(&value, EncodedSlash::Stays).into());
+                    }
                     value = normal.into();
                 }
             }

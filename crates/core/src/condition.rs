@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use ipnet::IpNet;
 use regex::bytes::{RegexSet, RegexSetBuilder};
 
-use crate::route::RoutePattern;
+use crate::route::{RoutePattern, normalise_prefix};
 use crate::{Attribute, Attributes, Digest, MatchExpression, Operator, ROUTE, parse_range};
 
 const MAX_REGEX_BYTES: usize = 1 << 20;
@@ -118,7 +118,7 @@ fn exact(attribute: &str, values: &[String]) -> Result<Test, String> {
 fn normal_prefix(attribute: &str, prefix: &str) -> Vec<u8> {
     match prefix.find('/') {
         Some(path) if is_path(attribute) => {
-            [prefix[..path].to_ascii_uppercase(), prefix[path..].to_ascii_lowercase()].concat().into_bytes()
+            [prefix[..path].to_ascii_uppercase().into_bytes(), normalise_prefix(&prefix.as_bytes()[path..])].concat()
         }
         _ => prefix.as_bytes().to_vec(),
     }

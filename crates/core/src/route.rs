@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use percent_encoding::percent_decode;
+use percent_encoding::{percent_decode, percent_encode_byte};
 
 const MAX_SEGMENTS: usize = 64;
 
@@ -23,7 +23,7 @@ pub(crate) fn segments(path: &[u8]) -> impl Iterator<Item = &[u8]> {
     path.split(|&byte| byte == b'/').filter(|segment| !segment.is_empty())
 }
 
-/// Backends disagree on whether `%2F` separates segments, so a route that has one is read both ways.
+/// Backends disagree on whether `%2F` or a backslash separates segments, so a route that has one is read both ways.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum EncodedSlash {
     Separates,
@@ -31,7 +31,11 @@ pub(crate) enum EncodedSlash {
 }
 
 pub(crate) fn has_encoded_slash(route: &[u8]) -> bool {
-    before_query(route).windows(3).any(|three| three.eq_ignore_ascii_case(b"%2f"))
+    segments(before_query(route)).any(|segment| percent_decode(segment).any(is_slash))
+}
+
+fn is_slash(byte: u8) -> bool {
+    matches!(byte, b'/' | b'\\')
 }
 
 /// Folds every spelling that some backend takes for the same route into one, so that none avoids a limit.
@@ -60,10 +64,32 @@ pub(crate) fn normalise_path(path: &[u8]) -> Cow<'_, [u8]> {
     Cow::Owned(normal)
 }
 
+/// Spells the start of a path as the normal form does. Dots stay, since `/.` may be the start of `/.git`.
+pub(crate) fn normalise_prefix(prefix: &[u8]) -> Vec<u8> {
+    let mut normal = Vec::new();
+    percent_decode(prefix).for_each(|byte| if is_slash(byte) { normal.push(b'/') } else { spell(&mut normal, byte) });
+    normal
+}
+
+/// What would mean something else if the normal form were read again, as when it is pasted from a log.
+fn stays_encoded(byte: u8) -> bool {
+    matches!(byte, b'%' | b'?' | b'#' | b';' | ..=b' ')
+}
+
+fn spell(normal: &mut Vec<u8>, byte: u8) {
+    if stays_encoded(byte) || is_slash(byte) {
+        normal.extend(percent_encode_byte(byte).bytes().map(|digit| digit.to_ascii_lowercase()));
+    } else {
+        normal.push(byte.to_ascii_lowercase());
+    }
+}
+
 fn is_normal(path: &[u8]) -> bool {
     path.starts_with(b"/")
         && (path.len() == 1 || !path.ends_with(b"/"))
-        && path.windows(2).all(|pair| !matches!(pair, b"//" | b"/." | [_, b'?' | b'#' | b'%' | b';' | b'A'..=b'Z']))
+        && path
+            .windows(2)
+            .all(|pair| !matches!(pair, b"//" | b"/." | [_, b'\\' | b'A'..=b'Z']) && !stays_encoded(pair[1]))
 }
 
 fn before_query(path: &[u8]) -> &[u8] {
@@ -86,15 +112,13 @@ fn append_normal_path(normal: &mut Vec<u8>, path: &[u8], slash: EncodedSlash) {
         // Servlet containers drop `;name=value` from each segment before they route.
         let raw = raw.split(|&byte| byte == b';').next().unwrap_or_default();
         let decoded = Cow::from(percent_decode(raw));
-        for segment in decoded.split(|&byte| byte == b'/' && slash == EncodedSlash::Separates) {
+        for segment in decoded.split(|&byte| is_slash(byte) && slash == EncodedSlash::Separates) {
             match segment {
                 b"" | b"." => {}
                 b".." => normal.truncate(root + normal[root..].iter().rposition(|&byte| byte == b'/').unwrap_or(0)),
                 _ => {
                     normal.push(b'/');
-                    for &byte in segment {
-                        if byte == b'/' { normal.extend(b"%2f") } else { normal.push(byte.to_ascii_lowercase()) }
-                    }
+                    segment.iter().for_each(|&byte| spell(normal, byte));
                 }
             }
         }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::{ArgGroup, Args};
 use http::HeaderName;
 use ipnet::IpNet;
-use weir_core::HeaderStyles;
+use weir_core::{HeaderStyles, parse_range};
 use weir_engine::EngineConfig;
 
 // No `Debug`: the addresses may hold passwords.
@@ -80,7 +80,7 @@ pub struct Config {
     pub attribute: Vec<(String, HeaderName)>,
 
     /// Proxies in front of the gateway, skipped from the right of X-Forwarded-For to find client_ip
-    #[arg(long, env = "WEIR_TRUSTED_PROXIES", value_name = "CIDR", value_delimiter = ',', value_parser = network)]
+    #[arg(long, env = "WEIR_TRUSTED_PROXIES", value_name = "CIDR", value_delimiter = ',', value_parser = parse_range)]
     pub trusted_proxies: Vec<IpNet>,
 
     /// Attributes whose values leave the process only as digests
@@ -173,10 +173,6 @@ fn region(text: &str) -> Result<String, &'static str> {
     let name = text.trim();
     let is_name = name.is_empty() || weir_core::is_name(name);
     is_name.then(|| name.to_owned()).ok_or("use letters, digits, '-', '_' and '.', like eu-west-1")
-}
-
-fn network(text: &str) -> Result<IpNet, String> {
-    weir_core::parse_range(text.trim())
 }
 
 fn attribute(text: &str) -> Result<(String, HeaderName), &'static str> {

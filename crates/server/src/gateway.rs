@@ -132,6 +132,9 @@ pub fn denial_body(decision: &Decision, summary: Option<(&Outcome, Figures)>) ->
 }
 
 #[cfg(test)]
+mod fuzz;
+
+#[cfg(test)]
 mod tests {
     use super::*;
 

@@ -1,5 +1,6 @@
 //! Core through its public API. Counting is tested against each store, in the workspace's `tests`.
 
+mod fuzz;
 mod headers;
 mod matching;
 mod overrides;

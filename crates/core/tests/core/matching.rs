@@ -4,8 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 use weir_core::{
-    Attribute, Attributes, Check, CheckError, Digest, Mode, NamedKey, RoutePattern, RuleSet, SkipReason, Verdict,
-    forwarded_client, parse_address, parse_range,
+    Attributes, Check, CheckError, Digest, Mode, NamedKey, RuleSet, SkipReason, Verdict, forwarded_client, parse_range,
 };
 
 use crate::{attributes, now, plan, set_of, try_rule};
@@ -264,21 +263,5 @@ proptest! {
             let indexed = plan(&set, &pairs);
             prop_assert_eq!(indexed.outcomes.iter().map(|outcome| outcome.rule.name()).collect::<Vec<_>>(), scanned);
         }
-    }
-
-    #[test]
-    fn a_normal_path_has_no_other_spelling_left(text in r"(/|\.|%2[eEfF]|%|;|\?|#|[aZé ]|://){0,16}") {
-        let normal = Attribute::new("route", format!("GET {text}x").into_bytes());
-        let path = normal.value().strip_prefix(b"GET /").unwrap();
-        prop_assert!(!path.iter().any(u8::is_ascii_uppercase));
-        prop_assert!(path.is_empty() || path.split(|&byte| byte == b'/').all(|part| !matches!(part, b"" | b"." | b"..")));
-        let _ = RoutePattern::parse(&text);
-    }
-
-    #[test]
-    fn nothing_that_a_client_puts_before_its_address_changes_it(forged: Vec<u8>, address: std::net::IpAddr) {
-        let list = [&forged[..], b", ", address.to_string().as_bytes()].concat();
-        prop_assert_eq!(parse_address(forwarded_client(&list, &[]).unwrap()), Some(address.to_canonical()));
-        let _ = parse_address(&forged);
     }
 }
