@@ -144,6 +144,20 @@ pub struct Quota {
     pub used: i64,
     pub limit: i64,
     pub resets_at: Timestamp,
+    /// By the counter's own clock, which puts the readings of all limiters in one order.
+    pub read_at: Timestamp,
+}
+
+impl Quota {
+    /// Whether this is a later reading of the same counter, or a reading of a fuller one.
+    pub fn replaces(&self, known: &Self) -> bool {
+        let share = |quota: &Self| quota.used as f64 / quota.limit as f64;
+        match self.counter == known.counter {
+            // Checks in flight together may finish in another order than they were counted in.
+            true => (self.read_at, self.used) >= (known.read_at, known.used),
+            false => share(self) > share(known),
+        }
+    }
 }
 
 /// One request, kept as a sample of its counter. Secret values are digests.
@@ -270,5 +284,26 @@ impl Delivery {
 
     pub async fn settle(&self) -> Result<()> {
         self.0.ack().await.map_err(Error::Nats)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reading(counter: u64, used: i64, second: i64) -> Quota {
+        let read_at = Timestamp::from_second(second).unwrap();
+        Quota { counter, used, limit: 100, resets_at: Timestamp::MAX, read_at }
+    }
+
+    #[test]
+    fn only_a_later_reading_or_a_fuller_counter_replaces_a_quota() {
+        let known = reading(1, 85, 10);
+
+        assert!(!reading(1, 40, 9).replaces(&known), "it was counted earlier");
+        assert!(!reading(1, 84, 10).replaces(&known), "it was counted earlier in the same call");
+        assert!(reading(1, 5, 11).replaces(&known), "it follows a refund");
+        assert!(!reading(2, 84, 11).replaces(&known));
+        assert!(reading(2, 86, 9).replaces(&known));
     }
 }

@@ -1,8 +1,8 @@
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 use weir_api::admin::*;
 use weir_bus::Bus;
-use weir_bus::usage::{Counts, CustomerSpent, Entry, Outbox, Spent};
+use weir_bus::usage::{Counts, CustomerSpent, Entry, Outbox, Quota, Spent};
 use weir_store::usage::Retention;
 use weir_tests::billing::{self, Bill, exported};
 use weir_tests::{eventually, eventually_eq};
@@ -60,6 +60,37 @@ async fn a_batch_counts_once_and_one_that_is_lost_or_unreadable_is_shown() {
         .await;
     weir.store.prune_usage(Retention { hourly_days: 35, daily_days: 400, denial_days: 7 }).await.unwrap();
     assert_eq!(kept().await, "old|day\nold|month");
+}
+
+#[tokio::test]
+async fn a_late_reading_does_not_change_a_listed_quota() {
+    let weir = start(0).await;
+    let mut outbox = Bus::connect(&weir.nats.url(), None).await.unwrap().usage_outbox("pod".into());
+    let (began, resets_at, mut sent) = (Timestamp::now() - SignedDuration::from_mins(1), in_days(9), 0);
+    // Sends one batch of readings, each a counter, what it has used and its second. Returns what is then listed.
+    let mut listed_after = async |readings: &[(u64, i64, i64)]| {
+        let spent = |&(counter, used, second): &(u64, i64, i64)| {
+            let read_at = began + SignedDuration::from_secs(second);
+            let (customer, quota) = ("acme".into(), Some(Quota { counter, used, limit: 100, resets_at, read_at }));
+            CustomerSpent { customer, plan: None, counts: Counts(1, 0, 0), allowed_cost: 1, denied_cost: 0, quota }
+        };
+        let (domain, rule, customers) = ("default".into(), "monthly".into(), readings.iter().map(spent).collect());
+        outbox.push(Timestamp::now(), &[Entry::Spent(Spent { domain, rule, customers })]).unwrap();
+        eventually("NATS has the batch", async || outbox.send().await.is_ok()).await;
+        sent += readings.len() as i64;
+        let is_applied = async || exported(&weir.admin, Period::Day).await.get("acme") == Some(&[sent, 0]);
+        eventually("the batch is applied", is_applied).await;
+        let listed = weir.admin.quotas(&QuotaQuery::default()).await.unwrap().items;
+        listed.first().map(|quota| quota.used)
+    };
+
+    assert_eq!(listed_after(&[(1, 90, 20), (1, 95, 10)]).await, Some(90), "a refund came between the two");
+    assert_eq!(listed_after(&[(1, 40, 5)]).await, Some(90), "it was read before the one that is listed");
+    assert_eq!(listed_after(&[(1, 85, 25), (2, 10, 26)]).await, Some(85), "the other counter is emptier");
+    assert_eq!(listed_after(&[(2, 99, 24)]).await, Some(99), "the other counter is fuller");
+    weir.store.forget_quota("acme", "default", "monthly").await.unwrap();
+    assert_eq!(listed_after(&[(2, 100, 30)]).await, None, "it was read before the reset");
+    assert_eq!(listed_after(&[(2, 81, 3600)]).await, Some(81));
 }
 
 #[tokio::test]

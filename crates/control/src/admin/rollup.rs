@@ -89,7 +89,7 @@ impl<'a> Rollup<'a> {
             used: quota.used,
             quota: quota.limit,
             resets_at: quota.resets_at,
-            seen_at: at,
+            seen_at: quota.read_at,
         }));
         if self
             .customers

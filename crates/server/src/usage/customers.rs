@@ -49,8 +49,7 @@ struct Row {
     allowed_cost: i64,
     denied_cost: i64,
     plan: Option<Box<str>>,
-    /// With the time at which the counter was read.
-    quota: Option<Box<(Quota, f64)>>,
+    quota: Option<Box<Quota>>,
     is_digest: bool,
     /// It has been added to in this interval.
     is_touched: bool,
@@ -139,24 +138,18 @@ impl Row {
         if outcome.degraded.is_some() || outcome.key_is_missing || outcome.rule.key_attributes().is_empty() {
             return;
         }
-        let (used, ends, read_at) = match outcome.verdict {
-            Verdict::Counted(reading) => (reading.used(&outcome.op), reading.state[1], reading.now),
+        let time = |micros: f64| Timestamp::from_microsecond(micros as i64).unwrap_or_default();
+        let (used, resets_at, read_at) = match outcome.verdict {
+            Verdict::Counted(reading) => (reading.used(&outcome.op), time(reading.state[1]), time(reading.now)),
             // A quota that has long reset, to take the place of one that no longer binds.
-            Verdict::Exempt => (0.0, 0.0, f64::INFINITY),
+            Verdict::Exempt => (0.0, Timestamp::UNIX_EPOCH, Timestamp::now()),
             _ => return,
         };
-        let resets_at = Timestamp::from_microsecond(ends as i64).unwrap_or_default();
-        let quota = Quota { counter, used: used as i64, limit: outcome.op.capacity() as i64, resets_at };
-        let share = |quota: &Quota| quota.used as f64 / quota.limit as f64;
-        let replaces = |(known, known_at): &(Quota, f64)| match known.counter == counter {
-            // Checks in flight together may finish in another order than they were counted in.
-            true => (read_at, quota.used) >= (*known_at, known.used),
-            false => share(&quota) > share(known),
-        };
+        let quota = Quota { counter, used: used as i64, limit: outcome.op.capacity() as i64, resets_at, read_at };
         match &mut self.quota {
-            Some(known) if replaces(known) => **known = (quota, read_at),
+            Some(known) if quota.replaces(known) => **known = quota,
             Some(_) => {}
-            None => self.quota = Some(Box::new((quota, read_at))),
+            None => self.quota = Some(Box::new(quota)),
         }
     }
 
@@ -168,7 +161,7 @@ impl Row {
             counts: std::mem::take(&mut self.counts),
             allowed_cost: std::mem::take(&mut self.allowed_cost),
             denied_cost: std::mem::take(&mut self.denied_cost),
-            quota: self.quota.take().map(|noted| noted.0),
+            quota: self.quota.take().map(|noted| *noted),
         }
     }
 }

@@ -155,8 +155,12 @@ impl Store {
         Ok(query.bind(share).bind(offset).bind(limit).fetch_all(&self.pool).await?)
     }
 
+    /// Takes a quota off the list. Its row stays, so that a reading that is still on its way does not put it back.
     pub async fn forget_quota(&self, customer: &str, domain: &str, rule: &str) -> Result<()> {
-        let query = sqlx::query("delete from quotas where (customer, domain, rule) = ($1, $2, $3)");
+        let query = sqlx::query(
+            "update quotas set used = 0, resets_at = now(), seen_at = greatest(now(), seen_at + interval '1 microsecond')
+             where (customer, domain, rule) = ($1, $2, $3)",
+        );
         query.bind(customer).bind(domain).bind(rule).execute(&self.pool).await?;
         Ok(())
     }

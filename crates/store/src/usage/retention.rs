@@ -45,7 +45,7 @@ impl Store {
             ("delete from callers where seen_at < now() - make_interval(days => $1)", keep.hourly_days),
             ("delete from customers where seen_at < now() - make_interval(days => $1)", keep.hourly_days),
             ("delete from usage_sources where seen_at < now() - make_interval(days => $1)", keep.daily_days),
-            ("delete from quotas where resets_at < now() - make_interval(days => $1)", 0),
+            ("delete from quotas where greatest(resets_at, seen_at) < now() - make_interval(days => $1)", 1),
         ] {
             sqlx::query(statement).bind(number).execute(&mut *write.0).await?;
         }

@@ -110,22 +110,9 @@ impl UsageWrite {
         Ok(())
     }
 
+    /// Takes readings in any order.
     pub async fn set_quotas(&mut self, rows: &[QuotaRow]) -> Result<()> {
-        self.run_on(
-            rows,
-            "insert into quotas as known (customer, domain, rule, counter, used, quota, resets_at, seen_at)
-             select distinct on (customer, domain, rule) customer, domain, rule, counter, used, quota, resets_at, seen_at
-             from jsonb_populate_recordset(null::quotas, $1) where quota > 0
-             order by customer, domain, rule, seen_at desc, used::float8 / quota desc
-             on conflict (customer, domain, rule) do update
-             set (counter, used, quota, resets_at, seen_at) =
-                 (excluded.counter, excluded.used, excluded.quota, excluded.resets_at, excluded.seen_at)
-             where excluded.seen_at >= known.seen_at and (
-                 excluded.counter = known.counter or known.resets_at <= excluded.seen_at or excluded.quota <> known.quota
-                 or excluded.used > known.used
-             )",
-        )
-        .await
+        self.run_on(rows, include_str!("set_quotas.sql")).await
     }
 
     pub async fn set_callers(&mut self, rows: &[CallerRow]) -> Result<()> {
