@@ -6,9 +6,7 @@ use crate::poll::DEADLINE;
 ///
 /// Do not share one between tests: its connections belong to the runtime that opened them.
 pub fn client() -> reqwest::Client {
-    #[expect(deprecated, reason = "ring is the one provider that Weir links")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    reqwest::Client::builder()
+    weir_api::http_client()
         .no_proxy()
         .redirect(reqwest::redirect::Policy::none())
         .tls_danger_accept_invalid_certs(true)

@@ -14,8 +14,6 @@ use tokio::signal::unix::{SignalKind, signal};
 
 /// Runs a program to its end, and prints its error if it has one.
 pub fn main(program: impl Future<Output = anyhow::Result<()>>) -> ExitCode {
-    #[expect(deprecated, reason = "ring is the one provider that Weir links")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     let run = || {
         let runtime = tokio::runtime::Runtime::new()?;
         let result = runtime.block_on(program);

@@ -46,7 +46,8 @@ async fn every_route_refuses_a_missing_wrong_or_too_weak_credential() {
 
 #[tokio::test]
 async fn a_session_needs_its_csrf_token_to_change_anything_and_ends_with_its_token() {
-    let weir = start(0).await;
+    let flags = Flags { control: &[("--public-url", "https://weir.example.com")], ..Flags::default() };
+    let weir = Installation::start(super::rules(), 0, flags).await;
     let token = NewToken { name: "desk".into(), role: Role::Support, customer: None, expires_at: None };
     let created = weir.admin.create_token(&token).await.unwrap();
     let sign_in = async |origin: &str| {
@@ -61,6 +62,10 @@ async fn a_session_needs_its_csrf_token_to_change_anything_and_ends_with_its_tok
     assert!(other_cookie.starts_with("__Host-weir_session=") && other_flags.ends_with("; Secure"));
     let with = |cookie: &str, route: &Route| weir.anonymous(route).header("cookie", format!("theme=dark; {cookie}"));
 
+    for (cookie, status) in [(&cookie, 401), (&other_cookie, 200)] {
+        let in_public = with(cookie, &routes::GET_SESSION).header("host", "weir.example.com");
+        assert_eq!(Answer::to(in_public).await.status, status, "over HTTPS, only the prefixed cookie counts");
+    }
     let create = || with(&cookie, &routes::CREATE_OVERRIDE).json(&grant("acme", json!({})));
     assert_eq!(Answer::to(create()).await.status, 403);
     assert_eq!(Answer::to(create().header(CSRF_HEADER, &other_csrf)).await.status, 403);

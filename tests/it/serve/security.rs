@@ -25,7 +25,7 @@ async fn start(builder: LimiterBuilder, server: &Certificates) -> (Limiter, u16)
 /// Whether a check gets through on the HTTP port, and on the gRPC port.
 async fn admitted(limiter: &Limiter, trusting: &Certificates, identity: Option<&Certificates>) -> [bool; 2] {
     let ca = fs::read(&trusting.ca).unwrap();
-    let mut https = reqwest::Client::builder().no_proxy().tls_certs_only([Certificate::from_pem(&ca).unwrap()]);
+    let mut https = weir_api::http_client().no_proxy().tls_certs_only([Certificate::from_pem(&ca).unwrap()]);
     let mut tls = ClientTlsConfig::new().ca_certificate(transport::Certificate::from_pem(&ca));
     if let Some(identity) = identity {
         let (certificate, key) = (fs::read(&identity.certificate).unwrap(), fs::read(&identity.key).unwrap());

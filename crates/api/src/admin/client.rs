@@ -36,14 +36,11 @@ pub struct AdminClient {
 impl AdminClient {
     /// `url` is where weir-control serves its UI.
     pub fn new(url: &str, token: &str) -> Result<Self> {
-        // An error only means that the program has chosen a provider already.
-        #[expect(deprecated, reason = "ring builds without CMake")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let base = Url::parse(&format!("{}{PREFIX}", url.trim().trim_end_matches('/')))
             .ok()
             .filter(|base| matches!(base.scheme(), "http" | "https"))
             .ok_or_else(|| AdminError::Url(url.to_owned()))?;
-        let http = reqwest::Client::builder().connect_timeout(TIMEOUT).read_timeout(TIMEOUT).build()?;
+        let http = crate::http_client().connect_timeout(TIMEOUT).read_timeout(TIMEOUT).build()?;
         Ok(Self { http, base, token: token.trim().to_owned() })
     }
 

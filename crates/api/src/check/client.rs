@@ -40,10 +40,7 @@ pub struct LimiterClient {
 impl LimiterClient {
     /// A client for the limiter at `address`, such as `http://weir:8080`.
     pub fn new(address: &str) -> Result<Self, LimiterError> {
-        // Fails only when the program has already chosen a provider, which then serves.
-        #[expect(deprecated, reason = "ring has no post-quantum key exchange, and is the one provider that Weir links")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let builder = Client::builder().no_proxy();
+        let builder = crate::http_client().no_proxy();
         // Plain HTTP must work in an image that has no root certificates.
         let builder = if address.starts_with("http://") { builder.tls_certs_only([]) } else { builder };
         Self::with_client(address, builder.build()?)

@@ -45,7 +45,7 @@ impl Prometheus {
         let url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let mut endpoint = url.context("--prometheus is not a URL; write it like http://prometheus:9090")?;
         endpoint.set_path(&format!("{}/api/v1/query", endpoint.path().trim_end_matches('/')));
-        let client = reqwest::Client::builder().timeout(timeout).redirect(reqwest::redirect::Policy::none());
+        let client = weir_api::http_client().timeout(timeout).redirect(reqwest::redirect::Policy::none());
         Ok(Self { client: client.build()?, endpoint, turns: Semaphore::new(QUERIES_AT_ONCE) })
     }
 

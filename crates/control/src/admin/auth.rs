@@ -1,7 +1,7 @@
 //! Who is asking: bearer tokens, session cookies, CSRF, and the role that each route needs.
 
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, COOKIE, ORIGIN, SET_COOKIE};
+use axum::http::header::{AUTHORIZATION, COOKIE, HOST, ORIGIN, SET_COOKIE};
 use axum::http::{HeaderMap, HeaderName, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
@@ -86,7 +86,7 @@ async fn identify(admin: &Admin, headers: &HeaderMap) -> Result<Asker> {
     let authorization = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let bearer = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
     // The cookie comes first, since a proxy in front may add an Authorization header of its own.
-    if let Some(secret) = cookie(headers, SESSION_COOKIE)
+    if let Some(secret) = admin.cookie(headers, SESSION_COOKIE)
         && let Some(holder) = admin.store.session_holder(&hash(secret)).await?
     {
         return Asker::new(holder, Some(secret.to_owned()));
@@ -104,15 +104,22 @@ async fn token_holder(admin: &Admin, token: &str) -> Result<Holder> {
     admin.store.token_holder(&hash).await?.ok_or_else(|| unknown("That token is unknown, expired or revoked."))
 }
 
-pub fn cookie<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    let pairs = headers.get_all(COOKIE).iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
-    let pairs: Vec<_> = pairs.filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('=')).collect();
-    // Over HTTPS the name has this prefix, which keeps a neighbouring host from planting the cookie.
-    let prefixed = pairs.iter().find(|(found, _)| found.strip_prefix("__Host-") == Some(name));
-    prefixed.or_else(|| pairs.iter().find(|(found, _)| *found == name)).map(|(_, value)| *value)
-}
-
 impl Admin {
+    /// Whether the request came by the public address, and that is HTTPS.
+    fn came_by_public_https(&self, request: &HeaderMap) -> bool {
+        let public = self.config.public_url.as_ref().filter(|url| url.scheme() == "https");
+        public.zip(request.get(HOST)).is_some_and(|(url, host)| host == url.authority())
+    }
+
+    pub(super) fn cookie<'a>(&self, request: &'a HeaderMap, name: &str) -> Option<&'a str> {
+        let pairs = request.get_all(COOKIE).iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
+        let pairs: Vec<_> = pairs.filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('=')).collect();
+        // Over HTTPS the name has this prefix, which keeps a neighbouring host from planting the cookie.
+        let prefixed = pairs.iter().find(|(found, _)| found.strip_prefix("__Host-") == Some(name));
+        let plain = pairs.iter().find(|(found, _)| *found == name).filter(|_| !self.came_by_public_https(request));
+        prefixed.or(plain).map(|(_, value)| *value)
+    }
+
     /// A cookie that is `Secure` unless the browser speaks plain HTTP, as through `kubectl port-forward`.
     pub(super) fn set_cookie(
         &self,

@@ -22,8 +22,8 @@ use url::Url;
 use weir_api::admin::Role;
 use weir_store::admin::Holder;
 
+use super::Admin;
 use super::config::{AdminConfig, OidcConfig};
-use super::{Admin, auth};
 
 pub const LOGIN_PATH: &str = "/auth/login";
 pub const CALLBACK_PATH: &str = "/auth/callback";
@@ -68,7 +68,7 @@ impl Oidc {
         };
         let issuer = IssuerUrl::new(issuer.clone()).context("--oidc-issuer is not a URL")?;
         // A redirect could lead the client secret elsewhere.
-        let http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        let http = weir_api::http_client().redirect(reqwest::redirect::Policy::none());
         Ok(Some(Self {
             config: config.oidc.clone(),
             issuer,
@@ -191,7 +191,8 @@ pub async fn login(State(admin): State<Admin>, headers: HeaderMap, Query(login):
 
 pub async fn callback(State(admin): State<Admin>, headers: HeaderMap, Query(callback): Query<Callback>) -> Response {
     let Some(oidc) = &admin.oidc else { return failed("provider") };
-    let attempt = auth::cookie(&headers, ATTEMPT_COOKIE)
+    let attempt = admin
+        .cookie(&headers, ATTEMPT_COOKIE)
         .and_then(|cookie| serde_json::from_slice::<Attempt>(&BASE64_URL_SAFE_NO_PAD.decode(cookie).ok()?).ok())
         .filter(|attempt| callback.state.as_ref() == Some(attempt.state.secret()));
     let Some(attempt) = attempt else { return failed("expired") };
