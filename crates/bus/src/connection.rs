@@ -35,7 +35,7 @@ impl Bus {
             })
             .retry_on_initial_connect()
             .ping_interval(Duration::from_secs(5))
-            .reconnect_delay_callback(|attempts| Duration::from_millis(100 * attempts.saturating_sub(1).min(10) as u64))
+            .reconnect_delay_callback(|attempts| Duration::from_millis(100 * attempts.saturating_sub(1).min(5) as u64))
             .connect(&target.servers)
             .await?;
         Ok(Self { jetstream: jetstream::new(client.clone()), client })

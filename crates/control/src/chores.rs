@@ -8,12 +8,11 @@ use tokio::time::{sleep, timeout};
 use weir_bus::{Bus, Heartbeat};
 use weir_store::{Limiter, Position, Store};
 
+use crate::PATIENCE;
 use crate::metrics::Metrics;
 
 const TICK: Duration = Duration::from_secs(1);
 const PRUNE_EVERY: Duration = Duration::from_secs(600);
-/// A connection to a database that has vanished may never answer.
-const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Migrates, then audits expiries, prunes history and keeps the gauges current.
 pub async fn keep_house(store: Store, bus: Bus, metrics: Metrics) {
@@ -49,8 +48,8 @@ pub async fn keep_house(store: Store, bus: Bus, metrics: Metrics) {
 
 pub async fn record_heartbeats(store: Store, bus: Bus) {
     let Ok(heartbeats) = bus.heartbeats().await else { return };
-    // A batch holds all that queued up during the last write, of which only each limiter's latest is kept.
-    let mut batches = heartbeats.map(to_row).ready_chunks(65_536);
+    // A batch holds what queued up during the last write, of which only each limiter's latest is kept.
+    let mut batches = heartbeats.map(to_row).ready_chunks(1024);
     while let Some(batch) = batches.next().await {
         if let Ok(Err(error)) = timeout(PATIENCE, store.record_heartbeats(&batch)).await {
             tracing::debug!(%error, "cannot record heartbeats");

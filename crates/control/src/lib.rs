@@ -24,6 +24,8 @@ use crate::metrics::Metrics;
 
 /// How long requests in flight get after SIGTERM.
 const DRAIN: Duration = Duration::from_secs(5);
+/// A connection to a database that has vanished may never answer.
+const PATIENCE: Duration = Duration::from_secs(120);
 
 pub async fn run(config: Config) -> anyhow::Result<()> {
     config.settings.start_log();
@@ -37,7 +39,8 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
     let mut tasks = JoinSet::new();
     tasks.spawn(chores::keep_house(store.clone(), bus.clone(), metrics.clone()));
     tasks.spawn(chores::record_heartbeats(store.clone(), bus.clone()));
-    tasks.spawn(publisher::run(store.clone(), bus.clone(), config.nats_replicas.into(), metrics.clone()));
+    // It runs on this thread, so that a large rule set holds up no task: not the probes, and not its own lock's.
+    let publishing = publisher::run(store.clone(), bus.clone(), config.nats_replicas.into(), metrics.clone());
     let policy = config.settings.policy();
     let adapter = adaptive::Adapter::new(&config.adaptive, store.clone(), bus.clone(), policy, &mut registry)?;
     tasks.spawn(adapter.run(move || metrics.publisher.get() == 1));
@@ -53,7 +56,8 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
     let listener = weir_daemon::listen(config.listen).await?.tap_io(|socket| drop(socket.set_nodelay(true)));
     let serving = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>());
     tokio::select! {
-        result = serving.with_graceful_shutdown(stop.clone()) => Ok(result?),
+        result = tokio::spawn(serving.with_graceful_shutdown(stop.clone()).into_future()) => Ok(result??),
+        () = publishing => anyhow::bail!("the publisher has ended"),
         () = stop.then(|()| tokio::time::sleep(DRAIN)) => Ok(()),
         ended = tasks.join_next() => anyhow::bail!("a background task has ended: {ended:?}"),
     }

@@ -9,10 +9,11 @@ use tokio::time::{sleep, timeout};
 use weir_bus::{Bucket, Bus, Revision};
 use weir_store::{Changes, Position, Store};
 
-use crate::entries;
 use crate::metrics::Metrics;
+use crate::{PATIENCE, entries};
 
 const POLL: Duration = Duration::from_secs(1);
+const RETRY: Duration = Duration::from_millis(250);
 /// How often every object is compared, which also finds a row that was edited by hand.
 const FULL_COMPARISON: Duration = Duration::from_secs(600);
 /// A limiter that misses a deletion has to read everything again, so its marker stays for a while.
@@ -38,7 +39,7 @@ pub async fn run(store: Store, bus: Bus, replicas: usize, metrics: Metrics) {
             publisher.metrics.publish_failures.inc();
         }
         publisher.metrics.publisher.set(0);
-        sleep(Duration::from_millis(500)).await;
+        sleep(RETRY).await;
     }
 }
 
@@ -53,7 +54,7 @@ struct Publisher {
 impl Publisher {
     async fn take_turn(&mut self) -> Result<()> {
         let mut lock = self.store.publisher_lock().await?;
-        self.store.migrate().await?;
+        timeout(PATIENCE, self.store.migrate()).await??;
         tokio::select! {
             () = lock.lost() => bail!("the connection that holds the lock was lost"),
             result = self.publish_until_error() => result,
@@ -87,12 +88,12 @@ impl Publisher {
         }
     }
 
-    /// Publishes what came after `published`, or compares everything. Returns the new position.
-    async fn catch_up(&self, bucket: &mut Bucket, published: Option<Position>) -> Result<Option<Position>> {
+    /// What came after `published`, or everything. `None` while the database has never had a rule set.
+    async fn read(&self, bucket: &Bucket, published: Option<&Position>) -> Result<Option<Changes>> {
         if bucket.head().is_none() && !self.store.is_filled().await? {
             return Ok(None);
         }
-        let mut changes = self.store.changes_since(published.as_ref()).await?;
+        let mut changes = self.store.changes_since(published).await?;
         if changes.complete
             && let Some(head) = bucket.head()
             && !self.store.has_been_at(head.revision.number, &head.stamp).await?
@@ -100,7 +101,14 @@ impl Publisher {
             self.begin_epoch(bucket).await?;
             changes = self.store.changes_since(None).await?;
         }
-        let Changes { position, complete, objects, mut removed } = changes;
+        Ok(Some(changes))
+    }
+
+    /// Publishes what came after `published`, or compares everything. Returns the new position.
+    async fn catch_up(&self, bucket: &mut Bucket, published: Option<Position>) -> Result<Option<Position>> {
+        // The lock lives on while this waits, so waiting for ever would keep every standby out too.
+        let changes = timeout(PATIENCE, self.read(bucket, published.as_ref())).await??;
+        let Some(Changes { position, complete, objects, mut removed }) = changes else { return Ok(None) };
         if published.as_ref() != Some(&position) {
             if complete {
                 removed = bucket.ids().map(str::to_owned).collect();

@@ -93,17 +93,6 @@ impl Change {
         &mut self.transaction
     }
 
-    pub async fn object(&mut self, id: &str) -> Result<Object> {
-        let query = sqlx::query_as("select * from objects where id = $1").bind(id);
-        query.fetch_optional(self.connection()).await?.ok_or(Error::NotFound)
-    }
-
-    /// The object, if nobody has edited it since the caller saw `version`.
-    pub async fn expect_version(&mut self, id: &str, version: i64) -> Result<Object> {
-        let object = self.object(id).await?;
-        if object.version == version { Ok(object) } else { Err(Error::Conflict { current: object.version }) }
-    }
-
     /// Creates or replaces objects, whose ids must differ.
     pub async fn put(&mut self, drafts: &[Draft]) -> Result<()> {
         for drafts in drafts.chunks(5_000) {
@@ -160,10 +149,8 @@ impl Change {
 
     /// Puts a rule in Shadow until a time, or takes it out again. Its spec stays as it is.
     pub async fn set_shadow(&mut self, id: &str, until: Option<Timestamp>) -> Result<()> {
-        let rule = self.object(id).await?;
-        if rule.kind != Kind::Rule {
-            return Err(Error::NotFound);
-        }
+        let rule = sqlx::query_as("select * from objects where id = $1 and kind = 'rule'").bind(id);
+        let rule: Object = rule.fetch_optional(self.connection()).await?.ok_or(Error::NotFound)?;
         sqlx::query("update objects set shadow_until = $2, revision = $3, version = version + 1 where id = $1")
             .bind(id)
             .bind(until.map(ToSqlx::to_sqlx))

@@ -6,6 +6,10 @@ use sqlx::{ConnectOptions, Connection, PgConnection, PgPool};
 use crate::{Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The pool pauses for up to a fifth of this between attempts to connect, which bounds how late it sees Postgres return.
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
+/// The pause before a connection of its own is tried again.
+pub(crate) const RETRY: Duration = Duration::from_millis(250);
 
 /// A pool of connections to Weir's database. Cheap to clone.
 #[derive(Clone)]
@@ -23,7 +27,7 @@ impl Store {
         let options: PgConnectOptions = url.parse().map_err(|error: sqlx::Error| Error::Url(error.to_string()))?;
         let pool = PgPoolOptions::new()
             .max_connections(10)
-            .acquire_timeout(CONNECT_TIMEOUT)
+            .acquire_timeout(ACQUIRE_TIMEOUT)
             // Compiling a plan takes longer than any of Weir's queries.
             .after_connect(|connection, _| {
                 Box::pin(async { sqlx::raw_sql("set jit = off").execute(connection).await.map(drop) })
@@ -44,9 +48,12 @@ impl Store {
 
     /// Migrates, waiting for as long as Postgres is away.
     pub async fn migrate_when_reachable(&self) {
-        while let Err(error) = self.migrate().await {
-            tracing::warn!(%error, "waiting for Postgres");
-            tokio::time::sleep(Duration::from_secs(1)).await;
+        for failures in 0_u64.. {
+            let Err(error) = self.migrate().await else { return };
+            if failures.is_multiple_of(20) {
+                tracing::warn!(%error, "waiting for Postgres");
+            }
+            tokio::time::sleep(RETRY).await;
         }
     }
 

@@ -16,8 +16,6 @@ pub enum Error {
     TooLarge,
     #[error("it does not exist, or has been removed")]
     NotFound,
-    #[error("someone else has changed it (it is now at version {current}); load it again")]
-    Conflict { current: i64 },
     #[error(
         "another cluster already writes to this Postgres as {0:?}; give this one its own --cluster name, \
          or, if it replaces the other, run `weir-operator release-cluster {0}`"

@@ -55,7 +55,7 @@ pub struct Object {
     pub outranked: bool,
     /// Whether limiters get it: false for an outranked rule and for an override that has ended.
     pub published: bool,
-    /// Goes up with each edit. See [`Change::expect_version`](crate::Change::expect_version).
+    /// Goes up with each edit.
     pub version: i64,
     /// A limiter at this revision or later enforces this version.
     pub revision: i64,
@@ -85,9 +85,12 @@ impl Object {
 
     /// The override as limiters enforce it. `None` for a rule, and for a spec that this version cannot use.
     pub fn to_override(&self, policy: &AttributePolicy) -> Option<Override> {
+        Override::new(self.override_meta(), self.override_spec().ok()?, policy).ok()
+    }
+
+    pub fn override_meta(&self) -> OverrideMeta {
         let source = if self.resource.is_some() { OverrideSource::Kubernetes } else { OverrideSource::Admin };
-        let meta = OverrideMeta { id: self.id.clone(), name: self.name.clone(), source, created_at: self.created_at };
-        Override::new(meta, self.override_spec().ok()?, policy).ok()
+        OverrideMeta { id: self.id.clone(), name: self.name.clone(), source, created_at: self.created_at }
     }
 }
 
@@ -199,9 +202,5 @@ impl Store {
         let query = "select * from objects where kind = 'rule' and published and not expired and spec ? 'adaptive'
                      order by created_at, id limit $1";
         Ok(sqlx::query_as(query).bind(most).fetch_all(&self.pool).await?)
-    }
-
-    pub async fn object(&self, id: &str) -> Result<Option<Object>> {
-        Ok(sqlx::query_as("select * from objects where id = $1").bind(id).fetch_optional(&self.pool).await?)
     }
 }

@@ -5,8 +5,10 @@ use std::time::Duration;
 use sqlx::postgres::PgListener;
 use sqlx::{Connection, PgConnection};
 use tokio::sync::watch;
+use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
+use crate::connection::RETRY;
 use crate::{Result, Store};
 
 pub(crate) const REVISIONS: &str = "weir_revisions";
@@ -22,8 +24,10 @@ pub struct Signals {
     pub limiters: watch::Receiver<()>,
 }
 
-/// The right to publish. It ends when this is dropped, or when its holder is silent for 15 seconds.
-pub struct PublisherLock(PgConnection);
+/// The right to publish. It ends when this is dropped, or when its process is silent for 15 seconds.
+///
+/// A task of its own keeps it alive, however long its holder computes.
+pub struct PublisherLock(JoinSet<()>);
 
 impl Store {
     /// Listens in the background until every receiver is dropped.
@@ -36,7 +40,7 @@ impl Store {
                 loop {
                     if let Err(error) = store.listen(&revisions, &limiters).await {
                         tracing::debug!(%error, "not listening to Postgres");
-                        sleep(Duration::from_secs(1)).await;
+                        sleep(RETRY).await;
                     }
                 }
             };
@@ -71,18 +75,22 @@ impl Store {
             let attempt = sqlx::query_scalar("select pg_try_advisory_lock($1)").bind(PUBLISHER_LOCK);
             let attempt = timeout(Duration::from_secs(10), attempt.fetch_one(&mut connection));
             if attempt.await.map_err(|_| sqlx::Error::PoolTimedOut)?? {
-                return Ok(PublisherLock(connection));
+                return Ok(PublisherLock(JoinSet::from_iter([keep_alive(connection)])));
             }
-            sleep(Duration::from_millis(500)).await;
+            sleep(RETRY).await;
         }
     }
 }
 
 impl PublisherLock {
-    /// Keeps the lock alive, and returns once it may be gone.
+    /// Returns once the lock may be gone.
     pub async fn lost(&mut self) {
-        while let Ok(Ok(())) = timeout(Duration::from_secs(10), self.0.ping()).await {
-            sleep(Duration::from_secs(1)).await;
-        }
+        self.0.join_next().await;
+    }
+}
+
+async fn keep_alive(mut connection: PgConnection) {
+    while let Ok(Ok(())) = timeout(Duration::from_secs(10), connection.ping()).await {
+        sleep(RETRY).await;
     }
 }

@@ -1,5 +1,5 @@
-use weir_store::{Error, Store};
-use weir_tests::Postgres;
+use weir_store::Store;
+use weir_tests::{Postgres, eventually};
 
 use super::support::*;
 
@@ -10,8 +10,9 @@ async fn the_store_keeps_its_promises() {
     futures::future::try_join_all((0..4).map(|_| store.migrate())).await.unwrap();
 
     a_reader_misses_no_change_of_concurrent_writers(&store).await;
-    the_second_of_two_edits_gets_a_conflict_and_leaves_no_trace(&store, &postgres).await;
+    a_change_is_audited_and_one_that_is_dropped_leaves_no_trace(&store, &postgres).await;
     a_reader_older_than_the_history_gets_everything(&store, &postgres).await;
+    the_publishers_lock_is_kept_alive_while_its_holder_is_busy(&store, &postgres).await;
 }
 
 async fn a_reader_misses_no_change_of_concurrent_writers(store: &Store) {
@@ -22,7 +23,7 @@ async fn a_reader_misses_no_change_of_concurrent_writers(store: &Store) {
     });
     let writers: Vec<_> = writers.collect();
     let mut seen = 0;
-    weir_tests::eventually("the reader has every revision", async || {
+    eventually("the reader has every revision", async || {
         let changes = store.changes_since(Some(&known)).await.unwrap();
         seen += changes.objects.len() as i64;
         known = changes.position;
@@ -33,17 +34,15 @@ async fn a_reader_misses_no_change_of_concurrent_writers(store: &Store) {
     futures::future::try_join_all(writers).await.unwrap();
 }
 
-async fn the_second_of_two_edits_gets_a_conflict_and_leaves_no_trace(store: &Store, postgres: &Postgres) {
+async fn a_change_is_audited_and_one_that_is_dropped_leaves_no_trace(store: &Store, postgres: &Postgres) {
     let edit = async |limit| {
-        let mut change = store.change(admin()).await?;
-        change.expect_version("rule-0", 1).await?;
-        change.because("Testing").put(&[draft("rule-0", limit)]).await?;
-        change.commit().await
+        let mut change = store.change(admin()).await.unwrap();
+        change.because("Testing").put(&[draft("rule-0", limit)]).await.unwrap();
+        change
     };
 
-    assert_eq!(edit(2).await.unwrap(), 41);
-    assert!(matches!(edit(3).await, Err(Error::Conflict { current: 2 })));
-    assert_eq!(store.position().await.unwrap().revision, 41);
+    drop(edit(3).await);
+    assert_eq!(edit(2).await.commit().await.unwrap(), 41);
     let audit = "select actor, source, reason, before -> 'limit', after -> 'limit' from audit where action = 'updated'";
     assert_eq!(postgres.query(audit), "test|admin|Testing|1|2");
 }
@@ -58,4 +57,20 @@ async fn a_reader_older_than_the_history_gets_everything(store: &Store, postgres
 
     let changes = store.changes_since(Some(&known)).await.unwrap();
     assert_eq!((changes.complete, changes.objects.len()), (true, 40));
+}
+
+async fn the_publishers_lock_is_kept_alive_while_its_holder_is_busy(store: &Store, postgres: &Postgres) {
+    let of_holder = |what: &str| {
+        postgres.query(&format!(
+            "select {what} from pg_stat_activity join pg_locks using (pid) where locktype = 'advisory'"
+        ))
+    };
+    let mut lock = store.publisher_lock().await.unwrap();
+
+    for _ in 0..3 {
+        let last_heard = of_holder("state_change");
+        eventually("Postgres hears from the holder", async || of_holder("state_change") != last_heard).await;
+    }
+    assert_eq!(of_holder("pg_terminate_backend(pid)"), "t");
+    tokio::time::timeout(weir_tests::poll::DEADLINE, lock.lost()).await.unwrap();
 }

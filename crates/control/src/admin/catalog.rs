@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use weir_core::{AttributePolicy, Override, OverrideMeta, OverrideSource, Rule, RuleSet};
+use weir_core::{AttributePolicy, Rule, RuleSet};
 use weir_store::{Changes, Kind, Limiter, Object, Position, Rollout};
 
 use super::Admin;
@@ -45,12 +45,12 @@ impl Catalog {
         for object in changes.objects.into_iter().filter(|object| object.published) {
             match object.kind {
                 Kind::Override => {
-                    if let Some(compiled) = compile_override(&object, policy) {
+                    if let Some(compiled) = object.to_override(policy) {
                         editor.put_override(compiled);
                     }
                 }
                 Kind::Rule => {
-                    let Some(rule) = compile_rule(&object, policy) else { continue };
+                    let Some(rule) = object.to_rule(policy).map(Arc::new) else { continue };
                     editor.put_rule(rule.clone());
                     let key = (object.domain.clone(), object.name.clone());
                     Arc::make_mut(&mut rules).insert(key, Arc::new(StoredRule { object, rule }));
@@ -59,23 +59,6 @@ impl Catalog {
         }
         Self { position: Some(changes.position), set: editor.finish(), rules }
     }
-}
-
-fn compile_rule(object: &Object, policy: &AttributePolicy) -> Option<Arc<Rule>> {
-    let rule = Rule::new(&object.name, object.rule_spec().ok()?, policy).ok()?;
-    Some(Arc::new(match object.shadow_until {
-        Some(until) => rule.with_shadow_until(until),
-        None => rule,
-    }))
-}
-
-fn compile_override(object: &Object, policy: &AttributePolicy) -> Option<Override> {
-    Override::new(meta(object), object.override_spec().ok()?, policy).ok()
-}
-
-pub fn meta(object: &Object) -> OverrideMeta {
-    let source = if object.resource.is_some() { OverrideSource::Kubernetes } else { OverrideSource::Admin };
-    OverrideMeta { id: object.id.clone(), name: object.name.clone(), source, created_at: object.created_at }
 }
 
 pub fn resource(object: &Object) -> Option<weir_api::admin::Resource> {

@@ -51,7 +51,6 @@ impl From<weir_store::Error> for Error {
         use weir_store::Error as Store;
         match error {
             Store::NotFound => Self::not_found("It does not exist, or has been removed."),
-            Store::Conflict { .. } => Self::conflict("Someone else has changed it meanwhile. Load it again."),
             Store::Nul | Store::TooLarge => Self::new(StatusCode::UNPROCESSABLE_ENTITY, error.to_string()),
             _ if error.is_bad_value() => Self::new(
                 StatusCode::UNPROCESSABLE_ENTITY,

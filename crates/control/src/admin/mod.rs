@@ -36,9 +36,9 @@ use weir_core::AttributePolicy;
 use weir_store::Store;
 use weir_store::usage::Retention;
 
+use crate::PATIENCE;
+
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
-/// A connection to a database that has vanished may never answer.
-const PATIENCE: Duration = Duration::from_secs(120);
 
 /// What every handler works with. Cheap to clone.
 #[derive(Clone)]

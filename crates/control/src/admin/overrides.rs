@@ -150,7 +150,7 @@ pub async fn replace(
     row: &OverrideRow,
     spec: OverrideSpec,
 ) -> Result<()> {
-    let grant = admin.validate(catalog::meta(&row.object), spec)?;
+    let grant = admin.validate(row.object.override_meta(), spec)?;
     admin.may_grant(asker, &grant, set)?;
     put(change, grant.meta(), grant.spec(), false).await
 }
@@ -164,7 +164,7 @@ pub async fn end(asker: &Asker, change: &mut Change, row: &OverrideRow) -> Resul
     }
     let starts_at = spec.starts_at.filter(|&start| start < now);
     let ended = OverrideSpec { starts_at, expires_at: Some(now), permanent: None, ..spec };
-    put(change, &catalog::meta(&row.object), &ended, true).await
+    put(change, &row.object.override_meta(), &ended, true).await
 }
 
 async fn put(change: &mut Change, meta: &OverrideMeta, spec: &OverrideSpec, revoked: bool) -> Result<()> {
