@@ -20,6 +20,8 @@ impl Operator {
         let address = format!("127.0.0.1:{}", free_port());
         let mut command = binary("weir-operator");
         command.env("KUBECONFIG", kubeconfig).env("WEIR_POSTGRES", postgres_url).env("WEIR_LISTEN", &address);
+        // Like a pod's name, it is the same after a restart.
+        command.env("WEIR_IDENTITY", &address);
         command.env_remove("HTTPS_PROXY").env_remove("https_proxy").args(flags);
         let url = format!("http://{address}");
         Self { process: Process::start("weir-operator", command, Ready::Http(format!("{url}/readyz"))).await, url }

@@ -1,3 +1,10 @@
+{{- define "weir.operator.env" }}
+{{- include "weir.settings" . }}
+- name: WEIR_IDENTITY
+  valueFrom:
+    fieldRef: {fieldPath: metadata.name}
+{{- end -}}
+
 {{- if .Values.operator.enabled }}
 {{- $id := list $ "operator" }}{{ $name := printf "%s-operator" (include "weir.name" $) }}
 {{- $grants := list }}
@@ -8,7 +15,7 @@
 {{ include "weir.deployment" (dict
   "root" $ "component" "operator" "command" (list "weir-operator")
   "ports" (dict "metrics" 8091) "probePort" "metrics"
-  "services" (list "postgres") "env" (include "weir.settings" $flags)) }}
+  "services" (list "postgres") "env" (include "weir.operator.env" $flags)) }}
 ---
 apiVersion: v1
 kind: Service

@@ -30,6 +30,11 @@ pub struct Config {
     #[arg(long, env = "WEIR_LEASE", value_name = "NAME", default_value = "weir-operator")]
     pub lease: String,
 
+    /// This replica's name in the Lease, which it takes back at once after a crash. No two that run may share one
+    /// [default: a random name]
+    #[arg(long, env = "WEIR_IDENTITY", value_name = "NAME")]
+    pub identity: Option<String>,
+
     /// Where to serve probes and metrics
     #[arg(long, env = "WEIR_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:8091")]
     pub listen: SocketAddr,

@@ -7,13 +7,16 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::PostParams;
 use kube::{Api, Client};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use crate::RETRY;
 
 /// A standby takes a Lease that has not changed for this long.
 const DURATION: Duration = Duration::from_secs(15);
 /// A leader stops when it has not renewed for this long, which is before any standby can start.
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
-const RETRY: Duration = Duration::from_secs(1);
+const RENEW: Duration = Duration::from_secs(2);
 
 pub struct Election {
     leases: Api<Lease>,
@@ -25,29 +28,39 @@ pub struct Election {
 }
 
 impl Election {
-    pub fn new(client: Client, namespace: &str, name: &str) -> Self {
-        let identity = format!("{}_{:08x}", crate::instance_name(), rand::random::<u32>());
+    pub fn new(client: Client, namespace: &str, name: &str, identity: Option<&str>) -> Self {
+        let random = || format!("{}_{:08x}", crate::instance_name(), rand::random::<u32>());
+        let identity = identity.map(str::trim).filter(|given| !given.is_empty()).map_or_else(random, str::to_owned);
         let leases = Api::namespaced(client, namespace);
         Self { leases, name: name.to_owned(), identity, observed: None, renewed: Instant::now() }
     }
 
-    pub async fn win(&mut self) {
-        while !timeout(RENEW_DEADLINE, self.claim()).await.is_ok_and(|claimed| claimed == Some(true)) {
-            sleep(RETRY).await;
+    /// Keeps `is_leader` true for as long as no other replica can be the leader.
+    pub async fn contend(&mut self, is_leader: watch::Sender<bool>) {
+        loop {
+            while !timeout(RENEW_DEADLINE, self.claim()).await.is_ok_and(|claimed| claimed == Some(true)) {
+                sleep(RETRY).await;
+            }
+            is_leader.send_replace(true);
+            self.hold().await;
+            is_leader.send_replace(false);
         }
     }
 
     /// Renews the Lease, and returns once it may be another's.
-    pub async fn hold(&mut self) {
+    async fn hold(&mut self) {
+        let mut pause = RENEW;
         loop {
             let deadline = self.renewed + RENEW_DEADLINE;
             let renewing = async {
-                sleep(RETRY * 2).await;
+                sleep(pause).await;
                 self.claim().await
             };
-            if let Err(_) | Ok(Some(false)) = timeout_at(deadline, renewing).await {
-                return;
-            }
+            pause = match timeout_at(deadline, renewing).await {
+                Ok(Some(true)) => RENEW,
+                Ok(None) => RETRY,
+                Ok(Some(false)) | Err(_) => return,
+            };
         }
     }
 

@@ -7,9 +7,10 @@ use anyhow::{Result, ensure};
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, Client, ResourceExt};
-use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until, timeout};
 use weir_store::{Actor, Limiter, Store};
 
+use crate::RETRY;
 use crate::metrics::Metrics;
 use crate::mirror::Mirror;
 use crate::reporter::Reporter;
@@ -35,7 +36,7 @@ pub struct Reconciler<'a> {
     cluster_uid: Option<String>,
     /// Whether the database that the mirror shows knows that this cluster has its name.
     claimed: bool,
-    /// Why the last sync failed, and when.
+    /// Why the last sync failed, and when to try again.
     failure: Option<(String, Instant)>,
 }
 
@@ -79,7 +80,9 @@ impl<'a> Reconciler<'a> {
         poll.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (mut batch, mut stale) = (Vec::new(), Stale::default());
         loop {
+            let retry_at = self.failure.as_ref().map(|(_, at)| *at);
             tokio::select! {
+                () = sleep_until(retry_at.unwrap_or_else(Instant::now)), if retry_at.is_some() => stale.objects = true,
                 count = events.recv_many(&mut batch, 4096) => assert!(count > 0, "the watch has ended"),
                 Ok(()) = signals.revisions.changed() => stale.objects = true,
                 Ok(()) = signals.limiters.changed() => stale.limiters = true,
@@ -100,7 +103,7 @@ impl<'a> Reconciler<'a> {
             if !self.resources.are_complete() {
                 continue;
             }
-            let is_backing_off = self.failure.as_ref().is_some_and(|(_, at)| at.elapsed() < POLL);
+            let is_backing_off = retry_at.is_some_and(|at| Instant::now() < at);
             if !is_backing_off && (stale != Stale::default() || !self.unsynced.is_empty()) {
                 self.sync_or_record_failure(std::mem::take(&mut stale)).await;
             }
@@ -116,6 +119,7 @@ impl<'a> Reconciler<'a> {
         }
         self.reporter.tick(&self.resources);
         let statuses = self.resources.by_id.values().filter_map(|resource| resource.status.as_ref());
+        self.metrics.resources_ready.set(statuses.clone().filter(|status| status.is_ready()).count() as i64);
         self.metrics.resources_invalid.set(statuses.filter(|status| status.is_invalid()).count() as i64);
         self.metrics.resources.set(self.resources.by_id.len() as i64);
     }
@@ -137,7 +141,7 @@ impl<'a> Reconciler<'a> {
             tracing::warn!(error = message, "cannot sync; limiters keep the rules that they have");
         }
         self.metrics.sync_failures.inc();
-        self.failure = Some((message, Instant::now()));
+        self.failure = Some((message, Instant::now() + RETRY));
         self.reporter.review_all();
     }
 

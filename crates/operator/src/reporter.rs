@@ -40,6 +40,8 @@ pub struct Reporter {
     wants_pass: bool,
     /// Resources that wait for limiters, and since when.
     rolling_out: HashMap<String, Instant>,
+    /// Resources whose write can wait, and has had no turn yet.
+    deferred: HashSet<String>,
     limiters_changed: Instant,
     slow_writes_left: usize,
 }
@@ -57,6 +59,7 @@ impl Reporter {
             pass: Vec::new(),
             wants_pass: false,
             rolling_out: HashMap::new(),
+            deferred: HashSet::new(),
             limiters_changed: Instant::now(),
             slow_writes_left: 0,
         }
@@ -88,6 +91,8 @@ impl Reporter {
     /// Call once a second.
     pub fn tick(&mut self, resources: &Resources) {
         self.slow_writes_left = if self.limiters_changed.elapsed() >= SETTLE { SLOW_WRITES } else { 0 };
+        let due: Vec<_> = self.deferred.iter().take(self.slow_writes_left).cloned().collect();
+        due.into_iter().for_each(|id| self.review(id));
         self.review_rollouts();
         self.patched.retain(|id, version| resources.by_id.get(id).is_some_and(|now| now.version == *version));
         if self.pass.is_empty() && std::mem::take(&mut self.wants_pass) {
@@ -117,6 +122,7 @@ impl Reporter {
             }
             let Some(id) = self.urgent.pop_front().or_else(|| self.pass.pop()) else { return };
             self.queued.remove(&id);
+            self.deferred.remove(&id);
             let waiting_since = self.rolling_out.remove(&id).unwrap_or_else(Instant::now);
             let Some(resource) = resources.by_id.get(&id) else { continue };
             let Some(status) = Status::of(&id, resource, facts) else { continue };
@@ -132,7 +138,7 @@ impl Reporter {
             }
             if resource.status.as_ref().is_some_and(|earlier| status.can_wait_after(earlier)) {
                 let Some(left) = self.slow_writes_left.checked_sub(1) else {
-                    self.wants_pass = true;
+                    self.deferred.insert(id);
                     continue;
                 };
                 self.slow_writes_left = left;

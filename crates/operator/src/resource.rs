@@ -1,7 +1,6 @@
 //! This cluster's resources, as its API server last told of them.
 
 use std::collections::{HashMap, HashSet};
-use std::time::Duration;
 
 use futures::{Stream, StreamExt};
 use kube::api::DynamicObject;
@@ -46,7 +45,7 @@ pub fn watch(client: &Client) -> impl Stream<Item = (Kind, Event<DynamicObject>)
         let events = watcher::watcher(api, watcher::Config::default()).filter_map(move |event| async move {
             if let Err(error) = &event {
                 tracing::warn!(%error, kind = kind.as_str(), "cannot watch; check the CRDs and the operator's RBAC");
-                tokio::time::sleep(Duration::from_secs(1)).await;
+                tokio::time::sleep(crate::RETRY).await;
             }
             Some((kind, event.ok()?))
         });

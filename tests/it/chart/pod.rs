@@ -24,7 +24,8 @@ impl Pod {
         let container = &spec["containers"][0];
         let words: Vec<_> = list(&container["command"]).iter().map(text).collect();
         let mut command = binary(words[0]);
-        command.args(&words[1..]).env("HOSTNAME", text(&workload["metadata"]["name"]));
+        let name = text(&workload["metadata"]["name"]);
+        command.args(&words[1..]).env("HOSTNAME", name);
         command.env_remove("HTTPS_PROXY").env_remove("https_proxy");
         if let Some(account) = spec["serviceAccountName"].as_str() {
             let path = kubernetes.service_account_kubeconfig("weir", account);
@@ -52,6 +53,7 @@ impl Pod {
         }
         for variable in list(&container["env"]) {
             let value = match &variable["valueFrom"]["secretKeyRef"] {
+                _ if variable["valueFrom"]["fieldRef"]["fieldPath"] == "metadata.name" => name.to_owned(),
                 Value::Null => substitutions
                     .iter()
                     .fold(text(&variable["value"]).to_owned(), |value, (from, to)| value.replace(from, to)),

@@ -85,8 +85,10 @@ async fn with_external_servers_over_tls_the_operator_works_under_its_own_account
     let ports = [limiter.port("metrics"), operator.port("metrics"), control.port("http")];
     all_that_the_dashboard_and_the_alerts_ask_for_exists(&Prometheus::scraping(&ports).await).await;
 
+    let holder = || kubernetes.get(&["lease", "weir-operator", "--namespace=weir"])["spec"]["holderIdentity"].take();
+    assert_eq!(holder(), "weir-operator", "the Lease names the pod");
     assert!(operator_process.terminate().await.success());
-    assert_eq!(kubernetes.get(&["lease", "weir-operator", "--namespace=weir"])["spec"]["holderIdentity"], Value::Null);
+    assert_eq!(holder(), Value::Null);
     assert!(!operator_process.log().to_lowercase().contains("forbidden"), "{}", operator_process.log());
 }
 

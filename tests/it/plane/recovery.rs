@@ -29,6 +29,7 @@ async fn limiters_converge_and_never_see_a_partial_set() {
 
     a_second_cluster_needs_its_own_name(&mut story, abroad).await;
     what_changes_while_the_operator_is_down_arrives_as_one_revision(&mut story).await;
+    an_operator_that_crashed_takes_its_own_lease_back(&mut story).await;
     an_edit_waits_while_postgres_is_down(&mut story).await;
     a_restore_loses_only_what_the_admin_api_made_since(&mut story).await;
     a_wiped_database_is_filled_again(&mut story).await;
@@ -95,6 +96,16 @@ async fn what_changes_while_the_operator_is_down_arrives_as_one_revision(story: 
     story.plane.operator.process.restart().await;
     story.expect(&[("b", 1), ("c", 1), ("far", 7)]).await;
     assert!(story.follower.set().override_by_id("before-backup").is_some(), "the sweep leaves the admin API's rows");
+}
+
+async fn an_operator_that_crashed_takes_its_own_lease_back(story: &mut Story) {
+    let Plane { operator, kubernetes, .. } = &mut story.plane;
+    let transitions = || kubernetes.get(&["lease", "weir-operator"])["spec"]["leaseTransitions"].as_i64().unwrap();
+    let before = transitions();
+
+    operator.process.restart().await;
+    eventually_eq("it leads again", 1.0, async || operator.metrics().await.sum("weir_operator_leader", &[])).await;
+    assert_eq!(transitions(), before, "it did not wait for the Lease to lapse, as a stranger must");
 }
 
 async fn an_edit_waits_while_postgres_is_down(story: &mut Story) {

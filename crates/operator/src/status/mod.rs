@@ -54,6 +54,10 @@ impl Status {
         self.state == State::Invalid
     }
 
+    pub fn is_ready(&self) -> bool {
+        self.condition("Ready").is_some_and(|ready| ready.status == "True")
+    }
+
     pub fn is_rolling_out(&self) -> bool {
         self.ready_reason() == ROLLING_OUT
     }
