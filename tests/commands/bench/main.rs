@@ -82,6 +82,10 @@ pub struct Settings {
     /// How many counters the row redis-memory makes
     #[arg(long, default_value = "10000000", value_parser = value_parser!(u64).range(1..100_000_000))]
     pub counters: u64,
+
+    /// How many resources the row resources applies, a tenth of them rules
+    #[arg(long, default_value = "10000", value_parser = value_parser!(u32).range(10..))]
+    pub resources: u32,
 }
 
 #[derive(Args)]

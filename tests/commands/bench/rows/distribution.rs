@@ -12,14 +12,12 @@ use weir_tests::{Control, Kubernetes, Limiter, Nats, Plane, Postgres, http};
 
 use crate::Settings;
 use crate::arm::median;
-use crate::report::{Line, latency};
+use crate::report::{Line, count, latency};
 
 const EDITS: usize = 200;
 const KUBECTL_EDITS: usize = 100;
-const RULES: usize = 1_000;
-const OVERRIDES: usize = 9_000;
 const STORED_OVERRIDES: usize = 100_000;
-const PATIENCE: Duration = Duration::from_secs(900);
+const PATIENCE: Duration = Duration::from_secs(120);
 
 pub async fn apply_to_enforced(settings: &Settings) -> Vec<Line> {
     let (plane, limiters) = plane_with_three_limiters(settings).await;
@@ -33,7 +31,7 @@ pub async fn apply_to_enforced(settings: &Settings) -> Vec<Line> {
             api.request(Method::PATCH, "ratelimitrules/probe").body(json!({"spec": {"limit": limit}}).to_string());
         let start = Instant::now();
         let edited = send(edit.header("content-type", "application/merge-patch+json")).await;
-        until_enforced(&limiters, "probe", "nobody", limit).await;
+        until_enforced(&limiters, limit).await;
         enforced.push(start.elapsed());
         let is_done = |status: &Value| status["observedGeneration"] == edited["metadata"]["generation"];
         until(Duration::from_millis(2), async || {
@@ -50,7 +48,7 @@ pub async fn apply_to_enforced(settings: &Settings) -> Vec<Line> {
         let start = Instant::now();
         let applying = kubectl.args(["apply", "--filename"]).arg(file.path()).output();
         let enforcing = async {
-            until_enforced(&limiters, "probe", "nobody", limit).await;
+            until_enforced(&limiters, limit).await;
             start.elapsed()
         };
         let (applied, elapsed) = tokio::join!(applying, enforcing);
@@ -65,40 +63,58 @@ pub async fn apply_to_enforced(settings: &Settings) -> Vec<Line> {
 }
 
 pub async fn many_resources(settings: &Settings) -> Vec<Line> {
+    let (total, rules) = (settings.resources as usize, settings.resources as usize / 10);
     let (mut plane, limiters) = plane_with_three_limiters(settings).await;
     plane.operator.process.terminate().await;
     let api = Api::of(&plane.kubernetes);
-    let rules = (0..RULES).map(|index| ("ratelimitrules", plan(&format!("plan-{index}"), 100)));
-    let overrides = (0..OVERRIDES)
-        .map(|index| ("customeroverrides", manifest("CustomerOverride", &format!("c{index}"), json!(doubling(index)))));
-    let create = |(plural, resource)| send(api.request(Method::POST, plural).json(&resource));
-    futures::stream::iter(rules.chain(overrides)).map(create).buffer_unordered(16).count().await;
-
+    let create = |index| {
+        let (plural, resource) = match index < rules {
+            true => ("ratelimitrules", plan(&format!("plan-{index}"), 100)),
+            false => ("customeroverrides", manifest("CustomerOverride", &format!("c{index}"), json!(doubling(index)))),
+        };
+        send(api.request(Method::POST, plural).json(&resource))
+    };
     let start = Instant::now();
+    futures::stream::iter(0..total).map(create).buffer_unordered(16).count().await;
+    eprintln!("The API server took the resources in {:.1} s.", start.elapsed().as_secs_f64());
+
+    let servers_cpu = || plane.kubernetes.api_server.cpu_time() + plane.kubernetes.etcd.cpu_time();
+    let (start, cpu_before) = (Instant::now(), servers_cpu());
     plane.operator.process.restart().await;
     // The first sync is one revision, so one resource stands for all.
-    until_enforced(&limiters, &format!("plan-{}", RULES - 1), &format!("c{}", OVERRIDES - 1), 200).await;
+    let (last_plan, last_customer) = (format!("plan-{}", rules - 1), format!("c{}", total - 1));
+    for limiter in &limiters {
+        until(Duration::from_millis(50), async || limit_on(limiter, &last_plan, &last_customer).await == 200).await;
+    }
     let enforced = start.elapsed();
-    let writes = async || plane.operator.metrics().await.sum("weir_operator_status_writes_total", &[]);
-    until(Duration::from_millis(250), async || writes().await >= (RULES + OVERRIDES) as f64).await;
-    let mut ready = start.elapsed();
+    // Listing every resource would take the API server's time, so that waits until the operator says that it is done.
+    let metric = async |name| plane.operator.metrics().await.sum(name, &[]);
+    let is_done = async || metric("weir_operator_resources_ready").await == total as f64;
+    while !is_done().await && start.elapsed() < PATIENCE {
+        tokio::time::sleep(Duration::from_millis(250)).await;
+    }
+    let (elapsed, cpu) = (start.elapsed(), servers_cpu() - cpu_before);
+    let mut ready = 0;
     for plural in ["ratelimitrules", "customeroverrides"] {
-        while !send(api.request(Method::GET, plural)).await["items"].as_array().unwrap().iter().all(is_ready) {
-            assert!(start.elapsed() < PATIENCE, "some {plural} never became Ready");
-            ready = start.elapsed();
-        }
+        let list = send(api.request(Method::GET, plural)).await;
+        ready += list["items"].as_array().unwrap().iter().filter(|item| is_ready(item)).count();
     }
     vec![Line {
-        measure: "10,000 resources, from the operator's start",
-        target: "Synced in under 60 s",
+        measure: "Many resources, from the operator's start",
+        target: "10,000 synced in under 60 s",
         measured: format!(
-            "Enforced on 3 pods in {:.1} s; all Ready in {:.1} s, after {} status writes; the operator holds {} MB",
+            "{} enforced on 3 pods in {:.1} s; {} Ready in {:.1} s, after {} status writes. The API server and etcd \
+             used {:.1} s of CPU; the operator used {:.1} s, and holds {} MB",
+            count(total as f64),
             enforced.as_secs_f64(),
-            ready.as_secs_f64(),
-            writes().await,
+            count(ready as f64),
+            elapsed.as_secs_f64(),
+            count(metric("weir_operator_status_writes_total").await),
+            cpu.as_secs_f64(),
+            plane.operator.process.cpu_time().as_secs_f64(),
             plane.operator.process.memory() / 1_000_000
         ),
-        met: Some(ready < Duration::from_secs(60)),
+        met: (total >= 10_000).then_some(ready == total && elapsed < Duration::from_secs(60)),
     }]
 }
 
@@ -167,9 +183,9 @@ async fn limit_on(limiter: &Limiter, plan: &str, customer: &str) -> Value {
     limiter.post("/v1/check", look).await.body["limit"].take()
 }
 
-async fn until_enforced(limiters: &[Limiter], plan: &str, customer: &str, limit: usize) {
+async fn until_enforced(limiters: &[Limiter], limit: usize) {
     for limiter in limiters {
-        until(Duration::from_millis(1), async || limit_on(limiter, plan, customer).await == limit).await;
+        until(Duration::from_millis(1), async || limit_on(limiter, "probe", "nobody").await == limit).await;
     }
 }
 
