@@ -43,7 +43,12 @@ impl Postgres {
 
     /// Runs SQL with `psql`, and returns a line a row, with `|` between columns.
     pub fn query(&self, sql: &str) -> String {
-        let rows = output(tool("psql").args(["-XqAt", "-v", "ON_ERROR_STOP=1", "-d", &self.url(), "-c", sql]));
+        Self::query_at(&self.url(), sql)
+    }
+
+    /// [`Postgres::query`] in another database.
+    pub fn query_at(url: &str, sql: &str) -> String {
+        let rows = output(tool("psql").args(["-XqAt", "-v", "ON_ERROR_STOP=1", "-d", url, "-c", sql]));
         rows.trim_end().to_owned()
     }
 }

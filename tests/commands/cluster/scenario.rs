@@ -160,12 +160,10 @@ async fn granted(token: &str) -> Vec<String> {
 
 /// Runs the first block of commands under a heading of docs/backup.md.
 fn run_documented(node: &Node, heading: &str) {
-    let page = std::fs::read_to_string(repository("docs/backup.md")).unwrap();
-    let (_, section) = page.split_once(&format!("\n## {heading}\n")).unwrap();
-    let (commands, _) = section.split_once("```sh\n").unwrap().1.split_once("```").unwrap();
+    let commands = weir_tests::markdown::commands_under("docs/backup.md", heading);
     let kubectl = node.client("kubectl");
     let path = format!("{}:/usr/bin:/bin", repository(".tools/bin").display());
     let mut shell = Command::new("sh");
     shell.envs(kubectl.get_envs().filter_map(|(name, value)| Some((name, value?)))).env("PATH", path);
-    output(shell.args(["-ec", commands]).current_dir("/run"));
+    output(shell.args(["-ec", &commands]).current_dir("/run"));
 }

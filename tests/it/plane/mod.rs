@@ -2,6 +2,7 @@
 
 mod adaptive;
 mod admission;
+mod backup;
 mod distribution;
 mod overrides;
 mod recovery;
