@@ -6,7 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use weir_api::admin::{AdminClient, RevokeOverride};
 use weir_bus::Bus;
-use weir_bus::usage::{Counts, CustomerSpent, Entry, Spent};
+use weir_bus::usage::{Caller, Counts, CustomerSpent, Entry, Spent};
+use weir_core::Digest;
 use weir_tests::{Stack, eventually};
 
 /// Name, plan, and requests a minute. The plans allow 100 and 2,000.
@@ -23,6 +24,8 @@ const CUSTOMERS: [(&str, &str, i64); 8] = [
 const ROUTES: [&str; 4] = ["GET /orders", "GET /search", "POST /orders", "GET /invoices"];
 const TICK: Duration = Duration::from_millis(500);
 const TICKS_A_MINUTE: i64 = 120;
+const HOUR: i64 = 3600;
+const DAY: i64 = 24 * HOUR;
 
 /// Applies the demo's rules and overrides, and gives its customers a past.
 pub async fn prepare(stack: &Stack) {
@@ -47,7 +50,7 @@ pub async fn prepare(stack: &Stack) {
 
     // Spends most of some quotas, and all of the plans' buckets of those who will be limited.
     let limiter = &stack.limiters[0];
-    for (customer, cost) in [("globex", 910_000), ("northwind", 1_660_000), ("initech", 420_000)] {
+    for (customer, cost) in [("globex", 27_300_000), ("northwind", 49_800_000), ("tailspin", 16_500_000)] {
         limiter
             .post("/v1/report", json!({"keys": [{"rule_id": "monthly-quota", "key": customer}], "cost": cost}))
             .await;
@@ -58,32 +61,59 @@ pub async fn prepare(stack: &Stack) {
     }
 
     let mut outbox = Bus::connect(&stack.plane.nats.url(), None).await.unwrap().usage_outbox("demo".into());
-    let minutes_ago = (1..60).map(|minute| (minute, 1)).chain((1..30 * 24).map(|hour| (hour * 60, 60)));
-    for (ago, minutes) in minutes_ago {
-        outbox.push(Timestamp::now() - SignedDuration::from_mins(ago), &past(ago, minutes)).unwrap();
+    // By the minute as far back as the chart of an hour reaches, and by the hour before that.
+    let now = Timestamp::now().as_second();
+    let last_hour = now / HOUR * HOUR - HOUR;
+    let hours = (last_hour - 30 * DAY..last_hour).step_by(HOUR as usize).map(|start| (start, HOUR));
+    let minutes = (last_hour..now).step_by(60).map(|start| (start, (now - start).min(60)));
+    for (start, seconds) in hours.chain(minutes) {
+        outbox.push(Timestamp::from_second(start).unwrap(), &past(now - start, seconds)).unwrap();
     }
     eventually("NATS has the demo's past", async || outbox.send().await.is_ok()).await;
 }
 
-/// What a limiter would have sent for so many minutes, with a daily wave and some noise.
-fn past(minutes_ago: i64, minutes: i64) -> Vec<Entry> {
-    let wave = 0.65 + 0.35 * (minutes_ago as f64 / 1440.0 * std::f64::consts::TAU).cos();
+/// What a limiter would have sent for so many seconds: a daily wave, a rush in the last half hour, and some noise.
+fn past(seconds_ago: i64, seconds: i64) -> Vec<Entry> {
+    let wave = 0.25 + 0.1 * (seconds_ago as f64 / DAY as f64 * std::f64::consts::TAU).cos();
+    let rush = 0.65 / (1.0 + ((seconds_ago - HOUR / 2) as f64 / 240.0).exp());
+    let in_period = |a_minute: i64| a_minute * seconds / 60;
     let (mut entries, mut all) = (Vec::new(), Counts::default());
     for (customer, plan, rate) in CUSTOMERS {
-        let offered = ((rate * minutes) as f64 * wave * (0.85 + 0.3 * fastrand::f64())) as i64;
-        let allowed = offered.min(minutes * if plan == "pro" { 2000 } else { 100 });
-        let (counts, domain, rule) =
-            (Counts(allowed, offered - allowed, 0), "default".to_owned(), format!("plan-{plan}"));
-        let (customer, plan) = (customer.to_owned(), Some(plan.to_owned()));
-        entries.push(Entry::Plan { name: plan.clone().unwrap(), denied: counts.1 });
-        entries.push(Entry::Route { name: ROUTES[fastrand::usize(..ROUTES.len())].into(), denied: counts.1 });
-        entries.push(Entry::Rule { domain: domain.clone(), rule: rule.clone(), counts, untracked: Counts::default() });
-        let customers =
-            vec![CustomerSpent { customer, plan, counts, allowed_cost: allowed, denied_cost: counts.1, quota: None }];
-        entries.push(Entry::Spent(Spent { domain, rule, customers }));
-        all += counts;
+        let offered = (in_period(rate) as f64 * (wave + rush) * (0.88 + 0.24 * fastrand::f64())) as i64;
+        let allowed = offered.min(in_period(if plan == "pro" { 2000 } else { 100 }));
+        let (denied, searches) = (offered - allowed, allowed * fastrand::i64(20..30) / 100);
+        let digest = Digest::of(api_key(customer).as_bytes()).to_string();
+        let mut spend = |rule: &str, (key, value): (&str, &str), counts: Counts| {
+            let (domain, rule) = ("default".to_owned(), rule.to_owned());
+            let attributes = [("customer", customer), ("plan", plan), (key, value)];
+            entries.push(Entry::Caller(Box::new(Caller {
+                domain: domain.clone(),
+                rule: rule.clone(),
+                key: vec![key.into()],
+                attributes: attributes.map(|(name, value)| (name.to_owned(), value.to_owned())).into(),
+                counts,
+                denial: None,
+            })));
+            let (customer, plan) = (customer.to_owned(), Some(plan.to_owned()));
+            let spent =
+                CustomerSpent { customer, plan, counts, allowed_cost: counts.0, denied_cost: counts.1, quota: None };
+            let untracked = Counts::default();
+            entries.push(Entry::Rule { domain: domain.clone(), rule: rule.clone(), counts, untracked });
+            entries.push(Entry::Spent(Spent { domain, rule, customers: vec![spent] }));
+        };
+        spend(&format!("plan-{plan}"), ("api_key", &digest), Counts(allowed, denied, 0));
+        spend("search-trial", ("customer", customer), Counts(searches, 0, (searches - in_period(60)).max(0)));
+        if plan == "pro" {
+            spend("monthly-quota", ("customer", customer), Counts(allowed, 0, 0));
+        }
+        entries.push(Entry::Plan { name: plan.into(), denied });
+        entries.push(Entry::Route { name: ROUTES[fastrand::usize(..ROUTES.len())].into(), denied });
+        all += Counts(allowed, denied, 0);
     }
     entries.push(Entry::Checks { counts: all, degraded: 0 });
+    for (micros, percent) in [(500..700, 95), (1500..2500, 5)] {
+        entries.push(Entry::Latency { micros: fastrand::u32(micros), checks: all.checks() * percent / 100 });
+    }
     entries
 }
 

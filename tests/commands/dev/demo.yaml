@@ -3,10 +3,11 @@ apiVersion: weir.dev/v1alpha1
 kind: RateLimitRule
 metadata: {name: monthly-quota}
 spec:
-  description: Requests in a calendar month, on any plan
+  description: Requests in a calendar month on the pro plan
+  match: {plan: pro}
   key: [customer]
   algorithm: FixedWindow
-  limit: 1000000
+  limit: 30000000
   calendar: Month
 ---
 apiVersion: weir.dev/v1alpha1
