@@ -34,6 +34,18 @@ test("every page shows its data, and passes axe", async ({ page }) => {
   }
 });
 
+test("in a narrow window, no page or table scrolls sideways", async ({ page }) => {
+  await page.setViewportSize({ width: 400, height: 800 });
+  await openAsAdmin(page, "/");
+  for (const [name, path, words] of PAGES) {
+    await page.goto(path);
+    await expect(page.getByRole("main").getByText(words).first()).toBeVisible();
+    const tooWide = (boxes: Element[]) => boxes.filter((box) => box.scrollWidth > box.clientWidth).length;
+    await expect.poll(() => page.locator("html, nav, .table").evaluateAll(tooWide), name).toBe(0);
+    if (name === "Customer" || process.env.SCREENSHOTS) await inspect(page, `narrow-${name}`);
+  }
+});
+
 test("every page says what failed when the network drops, and recovers", async ({ page }) => {
   await openAsAdmin(page, "/");
   await page.route(/\/api\/v1\/(?!session)/, (route) => route.abort());

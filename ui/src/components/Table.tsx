@@ -44,7 +44,7 @@ export function Table<Row>({ label, rows, rowKey, columns }: TableProps<Row>) {
           {rows.map((row, index) => (
             <tr key={rowKey?.(row) ?? index}>
               {shown.map(({ header, kind, cell }) => (
-                <td key={header} className={kind}>
+                <td key={header} className={kind} data-header={header}>
                   {cell(row)}
                 </td>
               ))}
