@@ -1,10 +1,12 @@
+import type { Schemas } from "../src/api/client.ts";
 import { confirm, expect, inspect, openAsAdmin, test } from "./browser.ts";
-import { admin, callApi, grant, inHours, kubectl } from "./stack.ts";
+import { admin, callApi, check, grant, inHours, kubectl } from "./stack.ts";
 
 test("an override is extended, revoked and brought back, and a stale edit is a conflict", async ({ page }) => {
   const { id, version } = await grant("wonka");
   await openAsAdmin(page, `/overrides/${id}`);
   await page.getByRole("button", { name: "Extend" }).click();
+  await expect(page.getByLabel("Before and after")).toContainText("20 a day → 40 a day");
   await inspect(page, "override-extend");
 
   await admin(`/overrides/${id}/extend`, { version, expiresAt: inHours(100), reason: "Someone else was first" });
@@ -17,10 +19,14 @@ test("an override is extended, revoked and brought back, and a stale edit is a c
 
   await page.keyboard.press("Enter");
   await confirm(page, "Extend override", "One more day");
-  await expect(page.getByRole("row", { name: "One more day" })).toBeVisible();
+  await expect(page.getByText("In force on 2 of 2 limiter pods.")).toBeVisible();
+  await page.getByRole("button", { name: "Done" }).click();
+  await expect(page.getByRole("row", { name: "One more day" })).toContainText(/×2 for wonka until \w{3}, .* E[SD]T/);
 
   await page.getByRole("button", { name: "Revoke" }).click();
   await confirm(page, "Revoke override", "Granted by mistake");
+  await expect(page.getByText("Ended on 2 of 2 limiter pods.")).toBeVisible();
+  await page.getByRole("button", { name: "Done" }).click();
   await page.getByRole("row", { name: "Granted by mistake" }).getByRole("button", { name: "Revert" }).click();
   await confirm(page, "Revert change", "It was no mistake");
   await expect(page.getByRole("row", { name: "It was no mistake" })).toBeVisible();
@@ -44,7 +50,30 @@ test("the preview says what happens to a calendar quota when the override ends",
   await page.getByLabel("Applies to").selectOption("monthly-quota");
   await expect(page.getByLabel("Before and after")).toContainText("500 a calendar month → 2,000 a calendar month");
   await expect(page.getByLabel("Before and after")).toContainText("what has been used stays counted");
+  await expect(page.getByLabel("Before and after")).toContainText(/resets on \w{3}, .* (19:00 EST|20:00 EDT)/);
   await inspect(page, "override-quota");
+});
+
+test("revoking warns of a quota that the customer has outgrown", async ({ page }) => {
+  const { id } = await grant("oscorp");
+  await expect.poll(async () => (await admin<Schemas["Override"]>(`/overrides/${id}`)).rollout.ready).toBe(2);
+  await check({ customer: "oscorp", plan: "pro" }, 1, 600);
+  await openAsAdmin(page, `/overrides/${id}`);
+  await page.getByRole("button", { name: "Revoke" }).click();
+  await expect(page.getByLabel("Before and after")).toContainText(
+    "They have used 600 this month, so they would be denied",
+  );
+  await inspect(page, "override-revoke");
+});
+
+test("the end of a scheduled override counts from its start", async ({ page }) => {
+  await openAsAdmin(page, "/overrides");
+  await page.getByRole("button", { name: "Grant an override" }).click();
+  await page.getByRole("radio", { name: "Later" }).click();
+  await page.getByLabel("Start date and time").fill("2099-06-01T09:00");
+  await page.getByRole("radio", { name: "Friday" }).click();
+  await expect(page.getByRole("dialog")).toContainText("Fri, Jun 5, 2099, 23:59 EDT");
+  await expect(page.getByRole("radio", { name: "Tomorrow" })).toHaveCount(0);
 });
 
 test("an admin puts a bad rule in Shadow, which its resource shows, and takes it out", async ({ page }) => {

@@ -46,11 +46,11 @@ export async function callApi(customer: string, plan: string, times = 1) {
 }
 
 /** Many checks at once, straight to a limiter. */
-export async function check(attributes: Record<string, string>, times: number) {
+export async function check(attributes: Record<string, string>, times: number, cost = 1) {
   const response = await fetch(`${setting("LIMITER_URL")}/v1/check/batch`, {
     method: "POST",
     headers: { "content-type": "application/json" },
-    body: JSON.stringify(Array.from({ length: times }, () => ({ attributes }))),
+    body: JSON.stringify(Array.from({ length: times }, () => ({ attributes, cost }))),
   });
   const answer = await response.text();
   if (!response.ok) throw new Error(`The limiter answered ${response.status}: ${answer}`);

@@ -1,6 +1,6 @@
 import type { Schemas } from "../src/api/client.ts";
 import { confirm, expect, inspect, openAs, test } from "./browser.ts";
-import { admin, callApi, keyOf } from "./stack.ts";
+import { admin, callApi, check, keyOf } from "./stack.ts";
 
 test("support takes a ticket from the 429s to the 200s", async ({ page }) => {
   expect(await callApi("acme", "free", 23)).toEqual([...Array<number>(20).fill(200), 429, 429, 429]);
@@ -67,5 +67,24 @@ test("a pasted API key finds its counter, which can be reset, and is in no addre
   await confirm(page, "Reset the counter", "Their retry loop is fixed");
   await expect(page.getByText("2 of 2 left")).toBeVisible();
   await expect.poll(() => callApi("stark", "trial")).toEqual([200]);
+
+  await page.goto("/denials?attribute=api_key");
+  await page.getByLabel("API key").fill(keyOf("stark"));
+  await expect(page).toHaveURL(/value=sha256/);
+  await expect(page.getByRole("table", { name: "Denials" })).toContainText("stark");
   expect(addresses.filter((address) => address.includes(keyOf("stark")))).toEqual([]);
+});
+
+test("a customer who has some left, but too little for their requests, is not said to be well", async ({ page }) => {
+  const attributes = { customer: "nakatomi", plan: "free", api_key: keyOf("nakatomi") };
+  await check(attributes, 1, 12);
+  await openAs(page, "support", "/customer?value=nakatomi");
+  await expect(page.getByText("8 of 20 left")).toBeVisible();
+  await expect(async () => {
+    await check(attributes, 1, 12);
+    expect(await page.getByRole("main").getByRole("status").allTextContents()).toEqual([
+      expect.stringContaining("Denied moments ago by plan-free (20 a day)."),
+    ]);
+  }).toPass({ timeout: 60_000 });
+  await inspect(page, "ticket-denied-lately");
 });

@@ -81,7 +81,7 @@ function Sidebar() {
   const signOut = useMutation({
     mutationFn: () => unwrap(api.DELETE("/api/v1/session")),
     onSuccess: () => setSession(null),
-    onError: (error) => toast(`You are still signed in. ${error.message}`),
+    onError: (error) => toast(`You are still signed in. ${error.message}`, "alert"),
   });
   useSlashToSearch();
   return (

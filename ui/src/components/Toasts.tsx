@@ -3,8 +3,8 @@ import { Icon } from "./Icon";
 
 const manager = Toast.createToastManager();
 
-export function toast(title: string) {
-  manager.add({ title });
+export function toast(title: string, type: "check" | "alert" = "check") {
+  manager.add({ title, type });
 }
 
 export function Toasts() {
@@ -22,7 +22,7 @@ export function Toasts() {
 function ToastList() {
   return Toast.useToastManager().toasts.map((item) => (
     <Toast.Root key={item.id} toast={item} className="toast">
-      <Icon name="check" />
+      <Icon name={item.type === "alert" ? "alert" : "check"} />
       <Toast.Title render={<p />} />
     </Toast.Root>
   ));

@@ -20,7 +20,7 @@ export function CopyButton({ text, what }: { text: string; what: string }) {
   const copy = () =>
     navigator.clipboard.writeText(text).then(
       () => toast(`Copied the ${what}.`),
-      () => toast(`The browser refused to copy. Select the ${what} and copy it by hand.`),
+      () => toast(`The browser refused to copy. Select the ${what} and copy it by hand.`, "alert"),
     );
   return (
     <Button small onClick={() => void copy()}>

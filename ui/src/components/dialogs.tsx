@@ -121,26 +121,29 @@ export function ReasonField(props: { value: string; onChange: (reason: string) =
   );
 }
 
-interface ReasonDialogProps extends ModalProps {
+interface ReasonDialogProps<Result> extends ModalProps {
   action: string;
   danger?: boolean;
-  /** Said once it has worked. */
-  done: string;
-  send: (reason: string) => Promise<unknown>;
+  disabled?: boolean;
+  /** Once it has worked: words to say, or the dialog that follows. */
+  done: string | ((result: Result) => ReactNode);
+  send: (reason: string) => Promise<Result>;
 }
 
 /** A change that needs a reason. */
-export function ReasonDialog({ action, danger, done, send, children, ...modal }: ReasonDialogProps) {
+export function ReasonDialog<Result>(props: ReasonDialogProps<Result>) {
+  const { action, danger, disabled, done, send, children, ...modal } = props;
   const show = useDialog();
   const [reason, setReason] = useState("");
   const change = useChange(send);
-  const onSuccess = () => {
-    show(null);
-    toast(done);
+  const onSuccess = (result: Result) => {
+    show(typeof done === "string" ? null : done(result));
+    if (typeof done === "string") toast(done);
   };
+  const submit = () => change.mutate(reason, { onSuccess });
   return (
     <Modal {...modal}>
-      <DialogForm action={action} danger={danger} change={change} onSubmit={() => change.mutate(reason, { onSuccess })}>
+      <DialogForm action={action} danger={danger} disabled={disabled} change={change} onSubmit={submit}>
         {children}
         <ReasonField value={reason} onChange={setReason} />
       </DialogForm>

@@ -1,3 +1,5 @@
+import { useNavigate } from "@tanstack/react-router";
+
 /** Filters live in the address, as plain text: the router's own JSON would turn the customer `1e3` into 1000. */
 export const parseSearch = (search: string): Record<string, string> => Object.fromEntries(new URLSearchParams(search));
 
@@ -21,4 +23,10 @@ export function filters<const S extends Shape>(shape: S) {
         return [name, valid ? value : undefined];
       }),
     ) as Filters<S>;
+}
+
+/** Changes some of the open page's filters, and keeps the rest. */
+export function useSetFilters<Search>() {
+  const navigate = useNavigate();
+  return (change: Search) => void navigate({ to: ".", search: (old) => ({ ...old, ...change }), replace: true });
 }

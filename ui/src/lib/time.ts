@@ -23,15 +23,22 @@ export function dateTime(at: string | number | Date) {
   return (date.getFullYear() === new Date().getFullYear() ? thisYear : otherYear).format(date);
 }
 
+/** The API's sentences give times in UTC, as in "8 Jan 2027, 23:59 UTC". */
+export const inReadersZone = (sentence: string) =>
+  sentence.replace(/\b\d\d? [A-Z][a-z]{2} \d{4}, \d\d:\d\d UTC/g, (at) => (Date.parse(at) ? dateTime(at) : at));
+
 export function relative(at: string | number, now: number) {
   const seconds = (new Date(at).getTime() - now) / 1000;
   if (Math.abs(seconds) < 5) return "just now";
   return seconds < 0 ? `${duration(-seconds)} ago` : `in ${duration(seconds)}`;
 }
 
-/** 23:59 on the reader's clock, some days on. Counted on the calendar, since a day may have 23 or 25 hours. */
-export const endOfDay = (from: Date, days: number) =>
-  new Date(from.getFullYear(), from.getMonth(), from.getDate() + days, 23, 59);
+export const after = (from: Date, ms: number) => new Date(from.getTime() + ms);
+
+/** The same time on the reader's clock. Counted on the calendar, since a day may have 23 or 25 hours. */
+export const daysAfter = (from: Date, days: number) => new Date(new Date(from).setDate(from.getDate() + days));
+
+export const endOfDay = (from: Date, days: number) => new Date(daysAfter(from, days).setHours(23, 59, 0, 0));
 
 /** The value of a `datetime-local` input. */
 export const localInput = (date: Date) =>

@@ -1,13 +1,13 @@
-import { useNavigate, useSearch } from "@tanstack/react-router";
+import { useSearch } from "@tanstack/react-router";
 import { FilterInput, Segmented, Select } from "../components/controls";
 import { Card, Page } from "../components/layout";
 import { Empty, Paged } from "../components/states";
+import { useSetFilters } from "../lib/filters";
 import { AuditTable, SOURCES, useAudit } from "./AuditTable";
 
 export function AuditPage() {
   const search = useSearch({ from: "/audit" });
-  const navigate = useNavigate({ from: "/audit" });
-  const filter = (change: typeof search) => void navigate({ search: (old) => ({ ...old, ...change }), replace: true });
+  const filter = useSetFilters<typeof search>();
   const entries = useAudit(search);
   return (
     <Page

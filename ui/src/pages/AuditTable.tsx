@@ -8,7 +8,7 @@ import { Badge } from "../components/layout";
 import { Table } from "../components/Table";
 import { RuleLink, When } from "../components/values";
 import { capitalised } from "../lib/format";
-import { dateTime } from "../lib/time";
+import { dateTime, inReadersZone } from "../lib/time";
 import { useSession } from "../session";
 
 type Entry = Schemas["AuditEntry"];
@@ -50,7 +50,7 @@ export function AuditTable({ entries, linked }: { entries: Entry[]; linked?: boo
           kind: "wide",
           cell: ({ summary, reason }) => (
             <>
-              {summary}
+              {inReadersZone(summary)}
               <p className="muted small">{reason}</p>
             </>
           ),
@@ -87,7 +87,7 @@ function EntryActions({ entry }: { entry: Entry }) {
   const revert = (
     <ReasonDialog
       title="Revert this change"
-      description={`This undoes what ${entry.actor} did on ${dateTime(entry.at)}: ${entry.summary}`}
+      description={`This undoes what ${entry.actor} did on ${dateTime(entry.at)}: ${inReadersZone(entry.summary)}`}
       action="Revert change"
       danger
       done="The change was reverted."
@@ -120,6 +120,7 @@ function changedFields({ before, after }: Entry) {
 }
 
 function Difference({ entry }: { entry: Entry }) {
+  const shown = (field: string, value: string) => (/(At|Until)$/.test(field) && value ? dateTime(value) : value);
   return (
     <div className="card">
       <Table
@@ -127,8 +128,8 @@ function Difference({ entry }: { entry: Entry }) {
         rows={changedFields(entry)}
         columns={[
           { header: "Field", kind: "nowrap", cell: ({ field }) => <code>{field}</code> },
-          { header: "Before", cell: ({ before }) => <del>{before}</del> },
-          { header: "After", cell: ({ after }) => <ins>{after}</ins> },
+          { header: "Before", cell: ({ field, before }) => <del>{shown(field, before)}</del> },
+          { header: "After", cell: ({ field, after }) => <ins>{shown(field, after)}</ins> },
         ]}
       />
     </div>

@@ -3,7 +3,7 @@ import { api, unwrap, type Schemas } from "../api/client";
 import { useChange, usePages } from "../api/hooks";
 import { Button, CopyButton, Segmented, TextField } from "../components/controls";
 import { DialogForm, DoneButton, Modal, useDialog } from "../components/dialogs";
-import { after, useEnd } from "../components/EndPicker";
+import { useEnd } from "../components/EndPicker";
 import { Icon } from "../components/Icon";
 import { Badge, Card, Page } from "../components/layout";
 import { Empty, Paged } from "../components/states";
@@ -12,7 +12,7 @@ import { toast } from "../components/Toasts";
 import { Ago, SubjectLink } from "../components/values";
 import { capitalised } from "../lib/format";
 import { useNow } from "../lib/hooks";
-import { DAY_MS } from "../lib/time";
+import { daysAfter } from "../lib/time";
 import { useSession } from "../session";
 
 type Token = Schemas["Token"];
@@ -120,7 +120,7 @@ function NewTokenDialog() {
   const [role, setRole] = useState<Schemas["Role"]>("viewer");
   const [customer, setCustomer] = useState("");
   const end = useEnd({
-    presets: (now) => [30, 90, 365].map((days) => [`${days} days`, after(now, days * DAY_MS)]),
+    presets: (now) => [30, 90, 365].map((days) => [`${days} days`, daysAfter(now, days)]),
     initial: "90 days",
     offerNever: true,
   });

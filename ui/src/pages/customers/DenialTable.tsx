@@ -9,8 +9,16 @@ import { useReading } from "./useReading";
 
 type Denial = Schemas["Denial"];
 
+interface Props {
+  denials: Denial[];
+  paused?: boolean;
+  /** Whether to name each caller. */
+  who?: boolean;
+  most?: number;
+}
+
 /** New denials wait while the table is being read, so that no row moves. */
-export function DenialTable({ denials, paused = false, who }: { denials: Denial[]; paused?: boolean; who?: boolean }) {
+export function DenialTable({ denials, paused = false, who, most }: Props) {
   const { reading, watch } = useReading();
   const newest = useHeld(denials, paused || reading);
   // Older rows that were asked for go below, where they move nothing.
@@ -20,7 +28,7 @@ export function DenialTable({ denials, paused = false, who }: { denials: Denial[
     <div {...watch}>
       <Table
         label="Denials"
-        rows={rows}
+        rows={rows.slice(0, most)}
         rowKey={({ id }) => id}
         columns={[
           {

@@ -1,19 +1,20 @@
-import { useNavigate, useSearch } from "@tanstack/react-router";
+import { useSearch } from "@tanstack/react-router";
 import { useState } from "react";
 import { api, unwrap } from "../../api/client";
 import { LIVE_MS, usePages } from "../../api/hooks";
 import { Button, FilterInput, Segmented } from "../../components/controls";
 import { Badge, Card, Page } from "../../components/layout";
 import { Empty, Paged } from "../../components/states";
+import { useSetFilters } from "../../lib/filters";
 import { attributeName } from "../../lib/format";
 import { useSession } from "../../session";
 import { DenialTable } from "./DenialTable";
+import { SubjectFilter } from "./SubjectFilter";
 
 export function DenialsPage() {
   const { customerAttribute } = useSession();
   const search = useSearch({ from: "/denials" });
-  const navigate = useNavigate({ from: "/denials" });
-  const filter = (change: typeof search) => void navigate({ search: (old) => ({ ...old, ...change }), replace: true });
+  const filter = useSetFilters<typeof search>();
   const [paused, setPaused] = useState(false);
   const { outcome, ...rest } = search;
   const query = { ...rest, attribute: rest.value && rest.attribute, enforced: outcome && outcome === "denied" };
@@ -22,12 +23,14 @@ export function DenialsPage() {
     (cursor) => unwrap(api.GET("/api/v1/denials", { params: { query: { ...query, cursor } } })),
     LIVE_MS,
   );
-  const live = !paused && denials.dataUpdatedAt >= denials.errorUpdatedAt && (denials.data?.pages.length ?? 0) <= 1;
+  const live = !paused && denials.isSuccess && denials.data.pages.length === 1;
 
   return (
     <Page
       title="Denials"
-      badges={<Badge tone={live ? "good" : "neutral"}>{live ? "Live" : "Paused"}</Badge>}
+      badges={
+        denials.data && <Badge tone={live ? "good" : "neutral"}>{live ? "Live" : paused ? "Paused" : "Not live"}</Badge>
+      }
       lead="A sample of recent denials, newest first. Rows hold still while you point at them."
       actions={<Button onClick={() => setPaused(!paused)}>{paused ? "Resume" : "Pause"}</Button>}
     >
@@ -42,7 +45,8 @@ export function DenialsPage() {
           ]}
           onChange={(chosen) => filter({ outcome: chosen === "all" ? undefined : chosen })}
         />
-        <FilterInput
+        <SubjectFilter
+          attribute={search.attribute}
           label={attributeName(search.attribute ?? customerAttribute)}
           value={search.value}
           onChange={(value) => filter({ value })}

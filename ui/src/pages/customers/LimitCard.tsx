@@ -18,15 +18,10 @@ const COUNTERS_SHOWN = 3;
 const NEARLY_EMPTY = 0.1;
 
 const shareLeft = ({ remaining, capacity }: Counter) => (remaining == null ? 1 : capacity ? remaining / capacity : 0);
+export const isEmpty = (counter: Counter) => shareLeft(counter) <= 0;
+export const isLow = (counter: Counter) => shareLeft(counter) <= NEARLY_EMPTY;
 
-/** A busy caller's bucket refills between two looks, so "nearly empty, and denied lately" counts as limited too. */
-export function isLimiting({ mode, counters, series, limit }: Rule) {
-  const deniedLately = series.slice(-2).some((point) => point.denied > 0);
-  const spent = (counter: Counter) => shareLeft(counter) <= (deniedLately ? NEARLY_EMPTY : 0);
-  return mode === "Enforce" && (limit.limit === 0 || counters.some(spent));
-}
-
-export function LimitCard({ subject, rule }: { subject: Schemas["Subject"]; rule: Rule }) {
+export function LimitCard({ subject, rule, limiting }: { subject: Schemas["Subject"]; rule: Rule; limiting: boolean }) {
   const { canChange } = useSession();
   const show = useDialog();
   const [all, setAll] = useState(false);
@@ -36,7 +31,7 @@ export function LimitCard({ subject, rule }: { subject: Schemas["Subject"]; rule
       title={
         <>
           <RuleLink domain={rule.domain} rule={rule.rule} />
-          {isLimiting(rule) && <Badge tone="bad">Limiting</Badge>}
+          {limiting && <Badge tone="bad">Limiting</Badge>}
           {rule.mode !== "Enforce" && <ModeBadge mode={rule.mode} />}
           {limit.overrideId && <Badge tone="accent">Overridden</Badge>}
         </>
@@ -58,7 +53,9 @@ export function LimitCard({ subject, rule }: { subject: Schemas["Subject"]; rule
           <div>
             <p className="figure">{limit.text}</p>
             <p>
-              {limit.origin}
+              {limit.origin === `${limit.text} from rule ${rule.rule}`
+                ? "The rule's own limit, with no override"
+                : limit.origin}
               {limit.overrideId && (
                 <>
                   ,{" "}
@@ -119,7 +116,6 @@ function CounterRow({ rule, counter }: { rule: Rule; counter: Counter }) {
       }
     />
   );
-  const low = shareLeft(counter) <= NEARLY_EMPTY;
   return (
     <div className="counter">
       <div className="row">
@@ -133,7 +129,7 @@ function CounterRow({ rule, counter }: { rule: Rule; counter: Counter }) {
           </span>
         )}
       </div>
-      <Meter label={`Left for ${name}`} value={remaining} max={capacity} tone={low ? "bad" : "accent"} />
+      <Meter label={`Left for ${name}`} value={remaining} max={capacity} tone={isLow(counter) ? "bad" : "accent"} />
       <div className="row">
         <span className="muted small">{name}</span>
         {(shared ? isAdmin : canChange) && (

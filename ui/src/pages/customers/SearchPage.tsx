@@ -1,7 +1,7 @@
-import { keepPreviousData, queryOptions, useQuery } from "@tanstack/react-query";
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useNavigate } from "@tanstack/react-router";
 import { useRef, useState } from "react";
-import { api, queryClient, unwrap, type Schemas } from "../../api/client";
+import { queryClient, type Schemas } from "../../api/client";
 import { LIVE_MS } from "../../api/hooks";
 import { Icon } from "../../components/Icon";
 import { Card, Page } from "../../components/layout";
@@ -10,15 +10,10 @@ import { focusRow, Table } from "../../components/Table";
 import { Ago, SubjectLink } from "../../components/values";
 import { attributeName } from "../../lib/format";
 import { useDebounced } from "../../lib/hooks";
+import { searchQuery } from "./queries";
 import { useReading } from "./useReading";
 
 export const SEARCH_BOX = "customer-search";
-
-const searchQuery = (query: string) =>
-  queryOptions({
-    queryKey: ["search", query],
-    queryFn: () => unwrap(api.POST("/api/v1/customers/search", { body: { query } })),
-  });
 
 /** Unlike other filters, the query stays out of the address: it may be an API key. */
 export function SearchPage() {

@@ -6,10 +6,10 @@ import { Segmented, Select, TextField } from "../../components/controls";
 import { DialogForm, Modal, ReasonField } from "../../components/dialogs";
 import { grantPresets, useEnd } from "../../components/EndPicker";
 import { attributeName, duration, shortValue } from "../../lib/format";
-import { fromInput, localInput } from "../../lib/time";
+import { after, fromInput, HOUR_MS, localInput } from "../../lib/time";
 import { useSession } from "../../session";
 import { Preview, usePreview } from "./Preview";
-import { RolloutProgress } from "./RolloutProgress";
+import { RolloutDialog } from "./RolloutDialog";
 import { useAdjustment } from "./useAdjustment";
 
 interface GrantProps {
@@ -26,8 +26,9 @@ export function GrantDialog(given: GrantProps) {
   const [start, setStart] = useState<string>();
   const [reason, setReason] = useState("");
   const effect = useAdjustment();
+  const startsAt = start && fromInput(start);
   const end = useEnd({
-    presets: grantPresets,
+    presets: (now) => grantPresets(now, startsAt ? new Date(Math.max(Date.parse(startsAt), now.getTime())) : now),
     initial: "Tomorrow",
     maxSeconds: caps?.maxDurationSeconds,
     offerNever: isAdmin,
@@ -40,7 +41,7 @@ export function GrantDialog(given: GrantProps) {
     domain: scope.domain,
     rules: scope.rule ? [scope.rule] : [],
     ...effect.fields,
-    startsAt: start && fromInput(start),
+    startsAt,
     expiresAt: end.at,
     permanent: end.never || undefined,
     reason: "",
@@ -54,13 +55,7 @@ export function GrantDialog(given: GrantProps) {
         : undefined;
   const preview = usePreview(missing || create.data ? undefined : spec);
 
-  if (create.data) {
-    return (
-      <Modal title="Override granted">
-        <RolloutProgress created={create.data} />
-      </Modal>
-    );
-  }
+  if (create.data) return <RolloutDialog title="Override granted" changed={create.data} />;
   return (
     <Modal
       wide
@@ -90,7 +85,7 @@ export function GrantDialog(given: GrantProps) {
                   ["now", "Now"],
                   ["later", "Later"],
                 ]}
-                onChange={(when) => setStart(when === "now" ? undefined : localInput(new Date()))}
+                onChange={(when) => setStart(when === "now" ? undefined : localInput(after(new Date(), HOUR_MS)))}
               />
               {start !== undefined && (
                 <TextField

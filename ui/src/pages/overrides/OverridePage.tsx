@@ -10,7 +10,7 @@ import { AuditTable, useAudit } from "../AuditTable";
 import { OverrideActions } from "./OverrideActions";
 import { StateBadge } from "./OverrideTable";
 import { Findings } from "./Preview";
-import { overrideQuery } from "./RolloutProgress";
+import { overrideQuery } from "./RolloutDialog";
 
 export function OverridePage() {
   const { id } = useParams({ from: "/overrides/$id" });

@@ -19,22 +19,21 @@ export function StateBadge({ state }: { state: Override["state"] }) {
   return <Badge tone={TONES[state]}>{capitalised(state)}</Badge>;
 }
 
-const scopeOf = ({ rules, domain = "default" }: Override["spec"]) =>
-  rules?.length
-    ? rules.map((rule) => ruleName(domain, rule)).join(", ")
-    : domain === "default"
-      ? "All rules"
-      : `All in ${domain}`;
+function scopeOf({ rules, domain = "default" }: Override["spec"]) {
+  if (rules?.length) return rules.map((rule) => ruleName(domain, rule)).join(", ");
+  return domain === "default" ? "Overridable rules" : `Overridable rules in ${domain}`;
+}
 
 /** With `of`, the table is about one subject, and names another only where it differs. */
-export function OverrideTable({ overrides, of }: { overrides: Override[]; of?: Schemas["Subject"] }) {
+export function OverrideTable({ overrides, of }: { overrides: Override[]; of?: Schemas["CustomerDetail"] }) {
+  const isIdle = (id: string) => Boolean(of?.rules.length) && !of?.rules.some(({ limit }) => limit.overrideId === id);
   return (
     <Table
       label="Overrides"
       rows={overrides}
       rowKey={({ id }) => id}
       columns={[
-        overrides.some(({ subject }) => subject.value !== of?.value) && {
+        overrides.some(({ subject }) => subject.value !== of?.subject.value) && {
           header: "For",
           cell: ({ subject }) => <SubjectLink {...subject} />,
         },
@@ -52,7 +51,7 @@ export function OverrideTable({ overrides, of }: { overrides: Override[]; of?: S
         },
         {
           header: "State",
-          cell: ({ state, rollout, spec }) => (
+          cell: ({ id, state, rollout, spec }) => (
             <>
               <StateBadge state={state} />
               {state === "scheduled" && (
@@ -60,6 +59,7 @@ export function OverrideTable({ overrides, of }: { overrides: Override[]; of?: S
                   starts <Ago at={spec.startsAt} />
                 </p>
               )}
+              {state === "active" && isIdle(id) && <p className="muted small nowrap">sets no limit above</p>}
               {state === "active" && !isRolledOut(rollout) && <RolloutBadge rollout={rollout} />}
             </>
           ),

@@ -1,12 +1,13 @@
 import { useNavigate, useSearch } from "@tanstack/react-router";
 import { api, unwrap, type Schemas } from "../../api/client";
 import { LIVE_MS, usePages } from "../../api/hooks";
-import { Button, FilterInput, Segmented } from "../../components/controls";
+import { Button, Segmented } from "../../components/controls";
 import { useDialog } from "../../components/dialogs";
 import { Icon } from "../../components/Icon";
 import { Card, Page } from "../../components/layout";
 import { Empty, Paged } from "../../components/states";
 import { useSession } from "../../session";
+import { SubjectFilter } from "../customers/SubjectFilter";
 import { GrantDialog } from "./GrantDialog";
 import { OverrideTable } from "./OverrideTable";
 
@@ -52,7 +53,7 @@ export function OverridesPage() {
           ]}
           onChange={(state) => void navigate({ search: { state, customer }, replace: true })}
         />
-        <FilterInput
+        <SubjectFilter
           label="Customer name"
           value={customer}
           onChange={(customer) => void navigate({ search: { state, customer }, replace: true })}

@@ -1,10 +1,12 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import type { ReactNode } from "react";
 import { api, isRefusal, unwrap, type Schemas } from "../../api/client";
 import { Refusal } from "../../components/dialogs";
 import { Notice } from "../../components/layout";
 import { Loaded, Skeleton } from "../../components/states";
-import { ruleName } from "../../lib/format";
+import { capitalised, ruleName } from "../../lib/format";
 import { useDebounced } from "../../lib/hooks";
+import { inReadersZone } from "../../lib/time";
 
 export function usePreview(spec?: Schemas["OverrideSpec"]) {
   const settled = useDebounced(spec ? JSON.stringify(spec) : "", 150);
@@ -17,10 +19,18 @@ export function usePreview(spec?: Schemas["OverrideSpec"]) {
   });
 }
 
-export function Preview({ query, missing }: { query: ReturnType<typeof usePreview>; missing?: string }) {
+export function PreviewBox({ children }: { children: ReactNode }) {
   return (
     <section className="preview stack" aria-label="Before and after" aria-live="polite">
       <h3>Before and after</h3>
+      {children}
+    </section>
+  );
+}
+
+export function Preview({ query, missing }: { query: ReturnType<typeof usePreview>; missing?: string }) {
+  return (
+    <PreviewBox>
       {missing ? (
         <p className="muted">{missing} to see what would change.</p>
       ) : query.error && isRefusal(query.error) ? (
@@ -30,7 +40,7 @@ export function Preview({ query, missing }: { query: ReturnType<typeof usePrevie
           {(preview) => <Changes {...preview} />}
         </Loaded>
       )}
-    </section>
+    </PreviewBox>
   );
 }
 
@@ -56,7 +66,7 @@ function Changes({ rules, findings, refusal }: Schemas["OverridePreview"]) {
             )}
             {whenItEnds && (
               <blockquote className="small">
-                <b>When it ends.</b> {whenItEnds}
+                <b>When it ends.</b> {inReadersZone(whenItEnds)}
               </blockquote>
             )}
           </div>
@@ -68,7 +78,7 @@ function Changes({ rules, findings, refusal }: Schemas["OverridePreview"]) {
 export function Findings({ findings }: { findings: string[] }) {
   return findings.map((finding) => (
     <Notice key={finding} tone="warn">
-      {finding}
+      {capitalised(finding)}.
     </Notice>
   ));
 }

@@ -1,4 +1,4 @@
-import { useNavigate, useSearch } from "@tanstack/react-router";
+import { useSearch } from "@tanstack/react-router";
 import { api, unwrap, type Schemas } from "../../api/client";
 import { usePages } from "../../api/hooks";
 import { FilterInput, RangePicker, Select } from "../../components/controls";
@@ -6,12 +6,12 @@ import { Card, Page } from "../../components/layout";
 import { Empty, Paged } from "../../components/states";
 import { Table } from "../../components/Table";
 import { Count, RuleLink } from "../../components/values";
+import { useSetFilters } from "../../lib/filters";
 import { RuleBadges } from "./RuleBadges";
 
 export function RulesPage() {
   const search = useSearch({ from: "/rules" });
-  const navigate = useNavigate({ from: "/rules" });
-  const filter = (change: typeof search) => void navigate({ search: (old) => ({ ...old, ...change }), replace: true });
+  const filter = useSetFilters<typeof search>();
   const rules = usePages(["rules", search], (cursor) =>
     unwrap(api.GET("/api/v1/rules", { params: { query: { ...search, cursor } } })),
   );

@@ -1,9 +1,9 @@
 import { api, unwrap, type Schemas } from "../../api/client";
 import { Button } from "../../components/controls";
 import { ReasonDialog, useDialog } from "../../components/dialogs";
-import { after, useEnd, type Preset } from "../../components/EndPicker";
+import { useEnd, type Preset } from "../../components/EndPicker";
 import { Notice } from "../../components/layout";
-import { dateTime, DAY_MS, HOUR_MS } from "../../lib/time";
+import { after, dateTime, DAY_MS, HOUR_MS } from "../../lib/time";
 import { useSession } from "../../session";
 
 interface Props {

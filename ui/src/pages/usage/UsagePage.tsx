@@ -1,4 +1,4 @@
-import { useNavigate, useSearch } from "@tanstack/react-router";
+import { useSearch } from "@tanstack/react-router";
 import { useState } from "react";
 import { api, unwrap, type Schemas } from "../../api/client";
 import { usePages } from "../../api/hooks";
@@ -8,9 +8,10 @@ import { Badge, Card, Page } from "../../components/layout";
 import { Empty, Paged } from "../../components/states";
 import { Table } from "../../components/Table";
 import { Count, RuleLink, SubjectLink } from "../../components/values";
-import { stringifySearch } from "../../lib/filters";
+import { stringifySearch, useSetFilters } from "../../lib/filters";
 import { useNow } from "../../lib/hooks";
 import { DAY_MS, fromInput } from "../../lib/time";
+import { SubjectFilter } from "../customers/SubjectFilter";
 import { Gaps, isWhole } from "./Gaps";
 
 type Period = Schemas["Period"];
@@ -26,8 +27,7 @@ function dayAfter(day: string) {
 
 export function UsagePage() {
   const search = useSearch({ from: "/usage" });
-  const navigate = useNavigate({ from: "/usage" });
-  const filter = (change: typeof search) => void navigate({ search: (old) => ({ ...old, ...change }), replace: true });
+  const filter = useSetFilters<typeof search>();
   const today = new Date(useNow()).toISOString().slice(0, 10);
   const { period = "day", customer, rule, through = today } = search;
   const from =
@@ -64,7 +64,7 @@ export function UsagePage() {
         />
         <DayInput label="From" value={from} onChange={(from) => filter({ from })} />
         <DayInput label="Through" value={through} onChange={(through) => filter({ through })} />
-        <FilterInput label="Customer name" value={customer} onChange={(customer) => filter({ customer })} />
+        <SubjectFilter label="Customer name" value={customer} onChange={(customer) => filter({ customer })} />
         <FilterInput label="Rule" value={rule} onChange={(rule) => filter({ rule })} />
       </div>
       {gaps && <Gaps gaps={gaps} />}
