@@ -38,7 +38,7 @@ login-per-ip  14       4       0               1
 OVER THE LIMIT         RULE          MODE     REQUESTS  FIRST                 LAST
 client_ip=203.0.113.7  login-per-ip  Enforce  4         2030-06-02T09:15:12Z  2030-06-02T09:15:15Z
 
-warning: 1 line, first a.log:19: not in the combined format, Envoy's default or JSON
+warning: 1 line, first a.log:19: not in the combined format, Envoy's default or JSON with one object on each line
 warning: the rules use api_key, which no request has; give it with --attribute api_key=FIELD or --set api_key=VALUE
 warning: plan-free skipped 17 requests, since they lack its key
 "

@@ -58,9 +58,9 @@ impl LimiterClient {
         Ok(Self { http, check, batch, report, token: None, timeout: None })
     }
 
-    /// Sends the limiter's `--token`.
-    pub fn token(self, token: impl Into<String>) -> Self {
-        Self { token: Some(token.into()), ..self }
+    /// Sends the limiter's `--token`. As there, the newline that ends a Secret's file is no part of it.
+    pub fn token(self, token: impl AsRef<str>) -> Self {
+        Self { token: Some(token.as_ref().trim().to_owned()), ..self }
     }
 
     /// Gives up on a call after `timeout`.

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
-use weir_core::{API_VERSION, OverrideSpec, RuleSpec};
+use weir_core::{API_VERSION, AttributePolicy, OverrideMeta, OverrideSpec, RuleSpec};
 use weir_engine::rule_files::yaml::{self, Fault};
 use weir_engine::rule_files::{self, FileError, LoadErrors, Object};
 
@@ -47,6 +47,8 @@ struct Manifest {
 #[derive(Serialize)]
 struct Metadata {
     name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -58,57 +60,74 @@ enum Spec {
 
 impl From<&Object> for Manifest {
     fn from(object: &Object) -> Self {
-        let (kind, name, spec) = match object {
-            Object::Rule(rule) => ("RateLimitRule", rule.name(), Spec::Rule(rule.spec().clone().into())),
-            Object::Override(o) => ("CustomerOverride", &*o.meta().name, Spec::Override(o.spec().clone().into())),
+        let (kind, name, namespace, spec) = match object {
+            Object::Rule(rule) => ("RateLimitRule", rule.name(), None, Spec::Rule(rule.spec().clone().into())),
+            Object::Override(granted) => {
+                let OverrideMeta { id, name, .. } = granted.meta();
+                let namespace = id.strip_suffix(&format!("/{name}")).map(str::to_owned);
+                ("CustomerOverride", name.as_str(), namespace, Spec::Override(granted.spec().clone().into()))
+            }
         };
-        Self { api_version: API_VERSION, kind, metadata: Metadata { name: name.to_owned() }, spec }
+        Self { api_version: API_VERSION, kind, metadata: Metadata { name: name.to_owned(), namespace }, spec }
     }
 }
 
 impl Import {
     pub fn run(&self) -> anyhow::Result<Report> {
         let file: Arc<Path> = self.file.as_path().into();
-        let located = |faults: Vec<Fault>| faults.into_iter().map(|fault| FileError::new(&file, fault)).collect();
-        let bytes = yaml::read_bytes(&file).map_err(|fault| LoadErrors(located(vec![fault])))?;
-        let (mut documents, mut faults) = (Vec::new(), Vec::new());
-        let text = yaml::decode(&bytes).map_err(|fault| LoadErrors(located(vec![fault])))?;
-        yaml::parse(&text, |document| documents.extend(document.map_err(|fault| faults.push(fault))));
-
-        let (objects, notes) = if documents.iter().any(envoy::is_config) {
-            let converted = envoy::convert(&documents, self.one_descriptor, &self.policy.get());
-            faults.extend(converted.faults);
-            if !faults.is_empty() {
-                faults.sort_by_key(|fault| fault.line);
-                return Err(LoadErrors(located(faults)).into());
-            }
-            (converted.rules.into_iter().map(|rule| Object::Rule(rule.into())).collect(), converted.notes)
-        } else {
-            self.convert_short_form(&file, bytes.clone())?
-        };
-        located(notes).iter().for_each(warn);
-
-        let manifests: Vec<_> = objects.iter().map(Manifest::from).collect();
-        let list = json!({"apiVersion": "v1", "kind": "List", "items": manifests});
-        // An empty file would read as one that is half-written.
-        let text = if manifests.is_empty() {
-            serde_saphyr::to_string(&list)
-        } else {
-            serde_saphyr::to_string_multiple(&manifests)
-        };
-        Ok(Report::new(text?, list))
-    }
-
-    fn convert_short_form(&self, file: &Path, bytes: Vec<u8>) -> Result<(Vec<Object>, Vec<Fault>), LoadErrors> {
-        let loaded = rule_files::load_bytes(file, bytes, &self.policy.get())?;
-        let unfit = loaded.objects.iter().filter_map(|placed| {
-            let Object::Rule(rule) = &placed.object else { return None };
-            let (name, fit) = (rule.name(), names::slug(rule.name()));
-            let note =
-                format!("kubectl will refuse the name {name:?}; rename it to {fit:?}, also where it is a rule_id");
-            (!names::is_kubernetes_name(name)).then(|| Fault::new(placed.place.line, "id", note))
-        });
-        let notes = unfit.collect();
-        Ok((loaded.objects.into_iter().map(|placed| placed.object).collect(), notes))
+        let bytes = yaml::read_bytes(&file).map_err(|fault| refusal(&file, vec![fault]))?;
+        let (objects, notes) = convert(&file, &bytes, self.one_descriptor, &self.policy.get())?;
+        notes.into_iter().for_each(|note| warn(&FileError::new(&file, note)));
+        report(&objects)
     }
 }
+
+/// Rules and overrides, with notes on what may not work as it did.
+type Converted = Result<(Vec<Object>, Vec<Fault>), LoadErrors>;
+
+fn convert(file: &Arc<Path>, bytes: &[u8], one_descriptor: bool, policy: &AttributePolicy) -> Converted {
+    let (mut documents, mut faults) = (Vec::new(), Vec::new());
+    let text = yaml::decode(bytes).map_err(|fault| refusal(file, vec![fault]))?;
+    yaml::parse(&text, |document| documents.extend(document.map_err(|fault| faults.push(fault))));
+    if !documents.iter().any(envoy::is_config) {
+        return convert_short_form(file, bytes, policy);
+    }
+    let converted = envoy::convert(&documents, one_descriptor, policy);
+    faults.extend(converted.faults);
+    if !faults.is_empty() {
+        return Err(refusal(file, faults));
+    }
+    Ok((converted.rules.into_iter().map(|rule| Object::Rule(rule.into())).collect(), converted.notes))
+}
+
+fn convert_short_form(file: &Path, bytes: &[u8], policy: &AttributePolicy) -> Converted {
+    let loaded = rule_files::load_bytes(file, bytes.to_vec(), policy)?;
+    let unfit = loaded.objects.iter().filter_map(|placed| {
+        let Object::Rule(rule) = &placed.object else { return None };
+        let (name, fit) = (rule.name(), names::slug(rule.name()));
+        let note = format!("kubectl will refuse the name {name:?}; rename it to {fit:?}, also where it is a rule_id");
+        (!names::is_kubernetes_name(name)).then(|| Fault::new(placed.place.line, "id", note))
+    });
+    let notes = unfit.collect();
+    Ok((loaded.objects.into_iter().map(|placed| placed.object).collect(), notes))
+}
+
+fn refusal(file: &Arc<Path>, mut faults: Vec<Fault>) -> LoadErrors {
+    faults.sort_by_key(|fault| fault.line);
+    LoadErrors(faults.into_iter().map(|fault| FileError::new(file, fault)).collect())
+}
+
+fn report(objects: &[Object]) -> anyhow::Result<Report> {
+    let manifests: Vec<_> = objects.iter().map(Manifest::from).collect();
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": manifests});
+    // An empty file would read as one that is half-written.
+    let text = if manifests.is_empty() {
+        serde_saphyr::to_string(&list)
+    } else {
+        serde_saphyr::to_string_multiple(&manifests)
+    };
+    Ok(Report::new(text?, list))
+}
+
+#[cfg(test)]
+mod fuzz;

@@ -17,8 +17,7 @@ pub fn files_under(path: &Path) -> Result<Vec<Arc<Path>>, FileError> {
         return Ok(vec![path.into()]);
     }
     let mut files = Vec::new();
-    walk(path, &mut HashSet::default(), &mut files)
-        .map_err(|error| FileError::new(&path.into(), Fault::new(0, "", format!("cannot be read: {error}"))))?;
+    walk(path, &mut HashSet::default(), &mut files)?;
     Ok(files)
 }
 
@@ -33,11 +32,14 @@ pub(super) fn rule_files(path: &Path) -> Result<Vec<Arc<Path>>, FileError> {
     Ok(files)
 }
 
-fn walk(folder: &Path, visited: &mut HashSet<PathBuf>, files: &mut Vec<Arc<Path>>) -> io::Result<()> {
-    if !visited.insert(folder.canonicalize()?) {
+fn walk(folder: &Path, visited: &mut HashSet<PathBuf>, files: &mut Vec<Arc<Path>>) -> Result<(), FileError> {
+    let refusal = |message| FileError::new(&folder.into(), Fault::new(0, "", message));
+    let unreadable = |error: io::Error| refusal(format!("cannot be read: {error}"));
+    if !visited.insert(folder.canonicalize().map_err(unreadable)?) {
         return Ok(());
     }
-    let mut names = fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+    let names = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+    let mut names: Vec<_> = names.map_err(unreadable)?;
     names.sort_unstable();
     for name in names.iter().filter(|name| !name.as_encoded_bytes().starts_with(b".")) {
         let path = folder.join(name);
@@ -48,7 +50,7 @@ fn walk(folder: &Path, visited: &mut HashSet<PathBuf>, files: &mut Vec<Arc<Path>
             files.push(path.into());
         }
         if files.len() > MAX_FILES {
-            return Err(io::Error::other(format!("it has more than {MAX_FILES} files; put several rules in each")));
+            return Err(refusal(format!("brings the files to more than {MAX_FILES}; put several rules in each")));
         }
     }
     Ok(())

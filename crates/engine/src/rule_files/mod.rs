@@ -254,4 +254,6 @@ fn rule_set(objects: &[Placed], policy: &AttributePolicy) -> RuleSet {
 }
 
 #[cfg(test)]
+mod fuzz;
+#[cfg(test)]
 mod tests;

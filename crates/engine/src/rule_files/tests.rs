@@ -1,15 +1,13 @@
 use std::fs;
 
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use weir_core::{Attributes, RuleSpec};
 
 use super::*;
 
-const CLEAN: &str = include_str!("../../../../examples/rules.yaml");
-const SHORT: &str = include_str!("../../../../examples/short-form.yaml");
+pub(super) const CLEAN: &str = include_str!("../../../../examples/rules.yaml");
+pub(super) const SHORT: &str = include_str!("../../../../examples/short-form.yaml");
 
-fn loaded(text: impl AsRef<[u8]>) -> Result<Loaded, Vec<String>> {
+pub(super) fn loaded(text: impl AsRef<[u8]>) -> Result<Loaded, Vec<String>> {
     load_bytes(Path::new("f"), text.as_ref().to_vec(), &AttributePolicy::default())
         .map_err(|errors| errors.0.iter().map(FileError::to_string).collect())
 }
@@ -32,7 +30,7 @@ fn manifest(kind: &str, name: &str, spec: &str) -> String {
     format!("---\napiVersion: weir.dev/v1alpha1\nkind: {kind}\nmetadata: {{name: {name}}}\nspec: {{{spec}}}\n")
 }
 
-fn short(fields: &str) -> String {
+pub(super) fn short(fields: &str) -> String {
     format!("rules:\n- {{id: a, key: user, {fields}}}\n")
 }
 
@@ -186,32 +184,8 @@ fn in_a_folder_the_later_override_wins_and_only_rule_files_are_read() {
     assert_eq!(objects[6].place, Place { file: folder.path().join("b/more.yaml").into(), line: 9 });
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), cases: 500, failure_persistence: None, ..Default::default() })]
-
-    #[test]
-    fn a_damaged_file_gives_rules_or_located_errors_and_never_a_panic(
-        text in prop::sample::select(vec![CLEAN, SHORT]),
-        edits in prop::collection::vec((any::<prop::sample::Index>(), 0..12usize, prop::sample::select(vec![
-            "", "\n", "[", "{", "}", ": ", "- ", "&a ", "*a", "<<: ", "\"", "~", "1e400", "-1", "\t", "é", "\n---\n", "? ",
-        ])), 1..5),
-    ) {
-        let mut bytes = text.as_bytes().to_vec();
-        for (at, length, new) in edits {
-            let at = at.index(bytes.len());
-            bytes.splice(at..(at + length).min(bytes.len()), new.bytes());
-        }
-        let lines = bytes.split(|&byte| byte == b'\n').count();
-        if let Err(LoadErrors(errors)) = load_bytes(Path::new("f"), bytes, &AttributePolicy::default()) {
-            prop_assert!(errors.iter().all(|error| error.place.line <= lines + 1 && error.message.contains(';')), "{errors:?}");
-        }
-    }
-
-    #[test]
-    fn the_short_form_keeps_any_rate_of_up_to_seven_decimals(digits in 1..100_000_000u32, decimals in 0..8i32) {
-        let refill = f64::from(digits) / 10f64.powi(decimals);
-        let set = loaded(short(&format!("algorithm: token_bucket, capacity: 9, refill_per_second: {refill}"))).unwrap().set;
-        let rule = set.rule("default", "a").unwrap();
-        prop_assert!((rule.spec().limit as f64 / rule.window().unwrap().as_secs_f64() / refill - 1.0).abs() < 1e-11);
-    }
+#[test]
+fn a_merge_key_in_quotes_is_text() {
+    let specs = specs(short("match: {'<<': a}, algorithm: fixed_window, limit: 1, window_seconds: 1"));
+    assert_eq!(specs[0].1.matches["<<"], "a");
 }

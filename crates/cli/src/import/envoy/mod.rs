@@ -5,8 +5,9 @@ mod tree;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::json;
 use tree::{Branch, Limit, Walk};
-use weir_core::{Algorithm, AttributePolicy, GLOBAL, MatchExpression, Mode, Operator, Rule, RuleSpec};
+use weir_core::{Algorithm, AttributePolicy, GLOBAL, MatchExpression, Mode, Operator, Rule, RuleSpec, is_name};
 use weir_engine::rule_files::yaml::{Fault, Node};
 
 use super::names::{fingerprint, slug};
@@ -30,8 +31,13 @@ pub fn convert(documents: &[Node], one_descriptor: bool, policy: &AttributePolic
     for document in documents {
         let faults = &mut converted.faults;
         let Some(config::Config { domain, .. }) = document.read("", faults) else { continue };
-        if !domains.insert(domain.clone()) {
-            faults.push(Fault::new(document.line_of("domain"), "domain", "is there twice; merge the two configs"));
+        let refusal = |message| Fault::new(document.line_of("domain"), "domain", message);
+        if !is_name(&domain) {
+            faults.push(refusal(format!(
+                "{domain:.64?} is not a name; use letters, digits, '-', '_' and '.', here and in Envoy"
+            )));
+        } else if !domains.insert(domain.clone()) {
+            faults.push(refusal("is there twice; merge the two configs".to_owned()));
         }
         let mut walk = Walk { policy, faults, limits: Vec::new(), keys: BTreeSet::new() };
         walk.descend(document, &Branch::default());
@@ -45,14 +51,16 @@ pub fn convert(documents: &[Node], one_descriptor: bool, policy: &AttributePolic
         }
         drafts.extend(limits.into_iter().map(|limit| (domain.clone(), limit)));
     }
-    let path = |(domain, limit): &(String, Limit)| format!("{domain} {}", limit.branch.words.join(" "));
+    let plain_name = |(domain, limit): &(String, Limit)| slug(&format!("{domain} {}", limit.branch.words.join(" ")));
     let mut uses = BTreeMap::<String, usize>::new();
-    drafts.iter().for_each(|draft| *uses.entry(slug(&path(draft))).or_default() += 1);
-    for draft in &drafts {
-        let (path, name) = (path(draft), slug(&path(draft)));
-        let is_clear = uses[&name] == 1 && !name.is_empty();
-        let name = if is_clear { name } else { slug(&format!("{name:.190} {}", fingerprint(&path))) };
-        match rule(name, &draft.0, &draft.1, policy) {
+    drafts.iter().for_each(|draft| *uses.entry(plain_name(draft)).or_default() += 1);
+    for draft @ (domain, limit) in &drafts {
+        let mut name = plain_name(draft);
+        if uses[&name] > 1 || name.is_empty() {
+            let path = json!([domain, limit.branch.keys, limit.branch.words]).to_string();
+            name = slug(&format!("{name:.190} {}", fingerprint(&path)));
+        }
+        match rule(name, domain, limit, policy) {
             Ok(rule) => converted.rules.extend(rule),
             Err(faults) => converted.faults.extend(faults),
         }
@@ -144,14 +152,15 @@ fn rule(name: String, domain: &str, limit: &Limit, policy: &AttributePolicy) -> 
     }
     let problems = |problems: weir_core::Problems| {
         let place = |problem: weir_core::Problem| match problem.field.as_str() {
-            "spec.limit" => fault(".rate_limit.requests_per_unit", problem.message),
-            "spec.domain" => Fault::new(0, "domain", problem.message),
-            _ => fault("", format!("cannot carry over: its rule's {problem}")),
+            "spec.limit" => Some(fault(".rate_limit.requests_per_unit", problem.message)),
+            // That is reported once, at its own line.
+            "spec.domain" => None,
+            _ => Some(fault("", format!("cannot carry over: its rule's {problem}"))),
         };
-        problems.0.into_iter().map(place).collect()
+        problems.0.into_iter().filter_map(place).collect()
     };
     Rule::new(name, spec, policy).map(Some).map_err(problems)
 }
 
 #[cfg(test)]
-mod tests;
+mod fuzz;

@@ -166,7 +166,7 @@ fn obstacle(own: &Sibling, above: &Branch) -> Option<Fault> {
             ("key", format!("{key:?} is already a key above it, and a check has one value a key; {RENAME}"))
         }
         GLOBAL | ROUTE | "phase" => ("key", format!("{key:?} has a meaning of its own in Weir; {RENAME}")),
-        "path" if value.contains(['?', '#', ';', '%']) => {
+        "path" if value.contains(['?', '#', ';', '%', '\\']) => {
             ("value", format!("Weir decodes a path and drops its query and parameters; {RENAME}"))
         }
         _ => return None,

@@ -45,6 +45,8 @@ const FORWARDED_FOR: usize = 5;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Unreadable {
     UnknownFormat,
+    LoneReturn,
+    NoClient,
     NoTime,
     NoRequest,
     TooLong,
@@ -53,7 +55,9 @@ pub enum Unreadable {
 impl Unreadable {
     pub fn explanation(self) -> &'static str {
         match self {
-            Self::UnknownFormat => "not in the combined format, Envoy's default or JSON",
+            Self::UnknownFormat => "not in the combined format, Envoy's default or JSON with one object on each line",
+            Self::LoneReturn => "a carriage return within the line; end each line with LF or CRLF",
+            Self::NoClient => "no single client's address at the start; cut off what stands before it",
             Self::NoTime => "no time with a zone; for JSON, name its field with --attribute time=FIELD",
             Self::NoRequest => "no HTTP request, such as a connection that sent nothing",
             Self::TooLong => "longer than 256 KiB",
@@ -187,14 +191,13 @@ impl<'a> Parser<'a> {
     pub fn parse(&mut self, line: &[u8]) -> Result<Request, Unreadable> {
         let schema = self.schema;
         let mut fields = Fields { schema, slots: smallvec::smallvec![(usize::MAX, Cow::default()); schema.slots] };
-        let read = match line.first() {
-            Some(b'{') => json::read(line, &mut fields),
+        match line.first() {
             // Several lines that end in a lone CR would read as their first.
-            _ if memchr::memchr(b'\r', line).is_some() => None,
-            Some(b'[') => text::read_envoy(line, &mut fields),
+            _ if memchr::memchr(b'\r', line).is_some() => Err(Unreadable::LoneReturn),
+            Some(b'{') => json::read(line, &mut fields).ok_or(Unreadable::UnknownFormat),
+            Some(b'[') => text::read_envoy(line, &mut fields).ok_or(Unreadable::UnknownFormat),
             _ => text::read_combined(line, &mut fields),
-        };
-        read.ok_or(Unreadable::UnknownFormat)?;
+        }?;
         let time = self.times.parse(fields.get(TIME)).ok_or(Unreadable::NoTime)?;
         let (method, path) = match (fields.get(PATH), method_and_path(fields.get(REQUEST))) {
             (b"", Some(request)) => request,
@@ -217,5 +220,7 @@ impl<'a> Parser<'a> {
     }
 }
 
+#[cfg(test)]
+mod fuzz;
 #[cfg(test)]
 mod tests;

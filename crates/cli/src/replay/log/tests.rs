@@ -1,14 +1,11 @@
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
-
 use super::*;
 
-const COMBINED: &str =
+pub(super) const COMBINED: &str =
     r#"192.0.2.1 - frank [10/Oct/2030:06:55:36 -0700] "POST /login?x=1 HTTP/1.1" 200 2326 "-" "curl/8 \"x\"""#;
-const ENVOY: &str = r#"[2030-10-10T13:55:36.310Z] "POST /login HTTP/2" 204 - 154 0 226 - "203.0.113.9, 10.0.0.7" "a "b" c" "id-1" "api.example" "10.0.2.1:80""#;
-const CADDY: &str = r#"{"ts":1917870936.5,"request":{"remote_ip":"192.0.2.1","method":"GET","uri":"/a","headers":{"X-Api-Key":["k1"]}},"status":200}"#;
+pub(super) const ENVOY: &str = r#"[2030-10-10T13:55:36.310Z] "POST /login HTTP/2" 204 - 154 0 226 - "203.0.113.9, 10.0.0.7" "a "b" c" "id-1" "api.example" "10.0.2.1:80""#;
+pub(super) const CADDY: &str = r#"{"ts":1917870936.5,"request":{"remote_ip":"192.0.2.1","method":"GET","uri":"/a","headers":{"X-Api-Key":["k1"]}},"status":200}"#;
 
-fn schema(wanted: &str, mapped: &[(&str, &str)], trusted: &[&str]) -> Schema {
+pub(super) fn schema(wanted: &str, mapped: &[(&str, &str)], trusted: &[&str]) -> Schema {
     let mapped: Vec<_> = mapped.iter().map(|&(name, field)| (name.to_owned(), field.to_owned())).collect();
     let trusted = trusted.iter().map(|range| range.parse().unwrap()).collect();
     Schema::new(&wanted.split(' ').map(str::to_owned).collect(), &mapped, trusted)
@@ -95,55 +92,26 @@ fn every_spelling_of_a_time_gives_the_same_moment() {
 fn a_line_that_cannot_be_read_says_why() {
     let why = |line: &str| read(&schema("route", &[], &[]), line).unwrap_err();
     assert_eq!(why("2030/10/10 13:55:36 [error] 7#7: upstream timed out"), Unreadable::UnknownFormat);
-    assert_eq!(why(&format!("{COMBINED}\r{COMBINED}")), Unreadable::UnknownFormat);
+    assert_eq!(why(&format!("{COMBINED}\r{COMBINED}")), Unreadable::LoneReturn);
     assert_eq!(why(&CADDY[..50]), Unreadable::UnknownFormat);
     assert_eq!(why(r#"{"time": "2030-10-10T13:55:36"}"#), Unreadable::NoTime);
     assert_eq!(why(&COMBINED.replace("POST /login?x=1 HTTP/1.1", r"\x16\x03\x01")), Unreadable::NoRequest);
     assert_eq!(why(&ENVOY.replace("POST /login HTTP/2", "- - -")), Unreadable::NoRequest);
 }
 
-fn escaped_as_by_nginx(value: &[u8]) -> String {
-    let is_plain = |byte: u8| (b' '..0x7f).contains(&byte) && !b"\"\\".contains(&byte);
-    value
-        .iter()
-        .map(|&byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("\\x{byte:02X}") })
-        .collect()
+#[test]
+fn text_before_the_clients_address_is_refused_rather_than_taken_for_it() {
+    for prefix in ["Oct 10 13:55:36 web nginx: ", "nginx-1  | ", "2030-10-10T13:55:36Z stdout F ", "::1, ::2, "] {
+        let line = format!("{prefix}{COMBINED}");
+        assert_eq!(read(&schema("client_ip", &[], &[]), line), Err(Unreadable::NoClient), "{prefix}");
+    }
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), cases: 2000, failure_persistence: None, ..Default::default() })]
-
-    #[test]
-    fn no_damage_to_a_line_makes_the_parser_panic(
-        line in prop::sample::select(vec![COMBINED, ENVOY, CADDY]),
-        edits in prop::collection::vec((any::<prop::sample::Index>(), 0..4usize, prop::sample::select(b"\"\\[]{} -x/:\xff9".to_vec())), 1..6),
-        cut in any::<prop::sample::Index>(),
-    ) {
-        let mut line = line.as_bytes().to_vec();
-        for (at, length, byte) in edits {
-            let at = at.index(line.len());
-            line.splice(at..(at + length).min(line.len()), [byte]);
-        }
-        let schema = schema("route client_ip user user_agent host", &[], &["10.0.0.0/8"]);
-        for line in [&line[..], &line[..cut.index(line.len())]] {
-            if let Ok(request) = Parser::new(&schema).parse(line) {
-                prop_assert!(request.size() <= 3 * line.len() + 32);
-            }
-        }
-    }
-
-    #[test]
-    fn no_user_or_agent_can_pass_for_another_field(
-        user in prop::collection::vec(prop::sample::select(b"a\"\\[] 1\xe9".to_vec()), 0..12),
-        agent in prop::collection::vec(any::<u8>(), 2..24),
-    ) {
-        let user = [b"u", &user[..], b"u"].concat();
-        let (logged_user, logged_agent) = (escaped_as_by_nginx(&user), escaped_as_by_nginx(&agent));
-        let line = format!(r#"192.0.2.1 - {logged_user} [10/Oct/2030:13:55:36 +0000] "GET / HTTP/1.1" 200 1 "-" "{logged_agent}""#);
-        let schema = schema("client_ip user user_agent", &[], &[]);
-        let request = Parser::new(&schema).parse(line.as_bytes()).unwrap();
-        let values: Vec<_> = schema.attributes(&request).map(|(_, value)| value).collect();
-        prop_assert_eq!(values, [b"192.0.2.1", &user[..], &agent[..]]);
-        prop_assert_eq!(request.time.as_second(), 1_917_870_936);
-    }
+#[test]
+fn a_quote_in_a_path_or_a_forwarded_address_does_not_hide_a_request_from_envoys_format() {
+    let line = ENVOY.replace("/login", "/login?\"").replace("203.0.113.9", "x\"y, 203.0.113.9");
+    assert_eq!(
+        read(&schema("client_ip path", &[], &["10.0.0.0/8"]), line).unwrap(),
+        "2030-10-10T13:55:36.31Z client_ip=203.0.113.9 path=/login?\""
+    );
 }

@@ -5,49 +5,64 @@ use std::borrow::Cow;
 use memchr::{memchr, memchr_iter, memchr2, memrchr};
 use weir_core::parse_address;
 
-use super::Fields;
+use super::{Fields, Unreadable};
 
 /// `192.0.2.1 - frank [10/Oct/2030:13:55:36 +0000] "GET / HTTP/1.1" 200 2326 "referer" "agent"`. The last two may be
 /// absent, `X-Forwarded-For` may follow them, and a virtual host may stand first.
-pub(super) fn read_combined<'a>(line: &'a [u8], fields: &mut Fields<'a>) -> Option<()> {
+pub(super) fn read_combined<'a>(line: &'a [u8], fields: &mut Fields<'a>) -> Result<(), Unreadable> {
+    let head = read_from_the_time(line, fields).ok_or(Unreadable::UnknownFormat)?;
+    read_client(head, fields).ok_or(Unreadable::NoClient)
+}
+
+/// A prefix from syslog or a container runtime must not pass for the client, or all callers would be one.
+fn read_client<'a>(head: &'a [u8], fields: &mut Fields<'a>) -> Option<()> {
+    let (first, rest) = split(head, b' ')?;
+    let (second, rest) = split(rest, b' ')?;
+    let (address, user) = if second == b"-" {
+        (first, rest)
+    } else if parse_address(second).is_some() && !first.ends_with(b",") {
+        fields.offer("host", || split_last(first, b':').map_or(first, |(host, _port)| host).into());
+        (second, split(rest, b' ')?.1)
+    } else {
+        parse_address(first).map(|_| (first, rest))?
+    };
+    fields.offer("remote_addr", || address.into());
+    // Apache writes an empty user as a pair of quotes.
+    fields.offer("user", || if user == b"\"\" " { Cow::default() } else { unescape(user.trim_ascii_end()) });
+    Some(())
+}
+
+/// Returns what stands before the time.
+fn read_from_the_time<'a>(line: &'a [u8], fields: &mut Fields<'a>) -> Option<&'a [u8]> {
     let quote = memchr_iter(b'"', line).find(|&at| line[..at].ends_with(b"] "))?;
     let ((head, time), rest) = (split_last(&line[..quote - 2], b'[')?, &line[quote + 1..]);
-    let (mut address, head) = split(head, b' ')?;
-    let (second, mut user) = split(head, b' ')?;
-    if second != b"-" && parse_address(second).is_some() {
-        fields.offer("host", || split_last(address, b':').map_or(address, |(host, _port)| host).into());
-        (address, user) = (second, split(user, b' ')?.1);
-    }
     let (request, rest) = until_quote(rest)?;
     let (status, rest) = split(rest.strip_prefix(b" ")?, b' ').filter(|(status, _)| is_number(status))?;
     let (bytes, mut rest) = split(rest, b' ').unwrap_or((rest, b""));
-    for (name, value) in [("remote_addr", address), ("time", time), ("status", status), ("bytes", bytes)] {
+    for (name, value) in [("time", time), ("status", status), ("bytes", bytes)] {
         fields.offer(name, || value.into());
     }
-    // Apache writes an empty user as a pair of quotes.
-    fields.offer("user", || if user == b"\"\" " { Cow::default() } else { unescape(user.trim_ascii_end()) });
     fields.offer("request", || unescape(request));
     for name in ["referer", "user_agent", "x_forwarded_for"] {
         let Some((value, after)) = rest.strip_prefix(b"\"").and_then(until_quote) else { break };
         fields.offer(name, || unescape(value));
         rest = after.trim_ascii_start();
     }
-    Some(())
+    Some(head)
 }
 
 /// `[time] "GET / HTTP/1.1" 200 flags received sent duration upstream_time "forwarded for" "agent" "id" "host" "peer"`.
 /// Envoy escapes nothing, so the user agent is whatever the fields on both sides of it leave.
 pub(super) fn read_envoy<'a>(line: &'a [u8], fields: &mut Fields<'a>) -> Option<()> {
     let (time, rest) = split(&line[1..], b']')?;
-    let rest = rest.strip_prefix(b" \"")?;
-    let end = rest.windows(2).position(|pair| pair == b"\" ")?;
-    let (request, mut rest) = (&rest[..end], &rest[end + 2..]);
+    let (request, rest) = quoted(rest.strip_prefix(b" ")?, |after| matches!(after, [b' ', b'0'..=b'9' | b'-', ..]))?;
+    let mut rest = &rest[1..];
     for name in ["status", "response_flags", "bytes_received", "bytes", "duration", "upstream_service_time"] {
         let value;
         (value, rest) = split(rest, b' ').filter(|(value, _)| name == "response_flags" || is_number(value))?;
         fields.offer(name, || value.into());
     }
-    let (forwarded_for, mut rest) = split(rest.strip_prefix(b"\"")?, b'"')?;
+    let (forwarded_for, mut rest) = quoted(rest, |after| after.starts_with(b" \""))?;
     for name in ["upstream_host", "host", "request_id"] {
         let value;
         (rest, value) = split_last(rest.strip_suffix(b"\"")?, b'"')?;
@@ -62,6 +77,12 @@ pub(super) fn read_envoy<'a>(line: &'a [u8], fields: &mut Fields<'a>) -> Option<
         fields.offer(name, || value.into());
     }
     Some(())
+}
+
+/// The quoted text at the start, which may hold quotes of its own, and what follows it.
+fn quoted(text: &[u8], may_follow: impl Fn(&[u8]) -> bool) -> Option<(&[u8], &[u8])> {
+    let text = text.strip_prefix(b"\"")?;
+    memchr_iter(b'"', text).map(|at| (&text[..at], &text[at + 1..])).find(|(_, after)| may_follow(after))
 }
 
 pub(super) fn split(text: &[u8], at: u8) -> Option<(&[u8], &[u8])> {

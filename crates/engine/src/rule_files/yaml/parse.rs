@@ -85,6 +85,8 @@ struct Open {
     line: usize,
     anchor: usize,
     children: Vec<Node>,
+    /// Which children are a `<<` with no quotes.
+    merge_keys: Vec<usize>,
 }
 
 impl Builder {
@@ -93,6 +95,9 @@ impl Builder {
         let (mut node, anchor) = match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let is_bare = matches!(style, ScalarStyle::Plain { .. }) && tag.is_none();
+                if let Some(parent) = self.open.last_mut().filter(|_| is_bare && value == "<<") {
+                    parent.merge_keys.push(parent.children.len());
+                }
                 let value = match &*value {
                     _ if matches!(style, ScalarStyle::Plain { implicit: true, .. }) => Value::Empty,
                     "~" | "null" | "Null" | "NULL" if is_bare => Value::Null,
@@ -102,14 +107,14 @@ impl Builder {
             }
             Event::Alias { anchor_id, .. } => (self.expand(anchor_id, line)?, 0),
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
-                self.open.push(Open { line, anchor: anchor_id, children: Vec::new() });
+                self.open.push(Open { line, anchor: anchor_id, children: Vec::new(), merge_keys: Vec::new() });
                 return if self.open.len() > MAX_DEPTH { Err(too_deep(line)) } else { Ok(None) };
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let Some(Open { line, anchor, children }) = self.open.pop() else { return Ok(None) };
+                let Some(Open { line, anchor, children, merge_keys }) = self.open.pop() else { return Ok(None) };
                 let has_anchor = children.iter().any(|child| child.has_anchor);
                 let is_map = matches!(event, Event::MappingEnd { .. });
-                let value = if is_map { Value::Map(entries(children)?) } else { Value::List(children) };
+                let value = if is_map { Value::Map(entries(children, &merge_keys)?) } else { Value::List(children) };
                 (Node { line, has_anchor, value }, anchor)
             }
             _ => return Ok(None),
@@ -168,13 +173,14 @@ fn measure(node: &Node) -> (usize, usize) {
 }
 
 /// Pairs keys with values, and applies `<<`: a map's own entries win, and then the earliest merged.
-fn entries(children: Vec<Node>) -> Result<Vec<(String, Node)>, Fault> {
+fn entries(children: Vec<Node>, merge_keys: &[usize]) -> Result<Vec<(String, Node)>, Fault> {
     let (mut entries, mut merged) = (Vec::with_capacity(children.len() / 2), Vec::new());
-    let mut children = children.into_iter();
-    while let (Some(key), Some(value)) = (children.next(), children.next()) {
+    let mut children = children.into_iter().enumerate();
+    while let (Some((index, key)), Some((_, value))) = (children.next(), children.next()) {
+        let merges = merge_keys.binary_search(&index).is_ok();
         match (key.value, value) {
-            (Value::Scalar(name), Node { value: Value::List(maps), .. }) if name == "<<" => merged.extend(maps),
-            (Value::Scalar(name), map) if name == "<<" => merged.push(map),
+            (_, Node { value: Value::List(maps), .. }) if merges => merged.extend(maps),
+            (_, map) if merges => merged.push(map),
             (Value::Scalar(name), value) => entries.push((name, Node { line: key.line, ..value })),
             _ => return Err(Fault::new(key.line, "", "has a key that is not text; put the key or value in quotes")),
         }
