@@ -97,5 +97,5 @@ async fn the_token_guards_everything_but_the_probes() {
 
     let (client, check) = (LimiterClient::new(&limiter.url).unwrap(), CheckRequest::default());
     assert!(matches!(client.check(&check).await, Err(LimiterError::Refused(problem)) if problem.status == 401));
-    assert!(client.token("new-token").check(&check).await.unwrap().decision.allowed);
+    assert!(client.token("new-token\n").check(&check).await.unwrap().decision.allowed);
 }

@@ -94,3 +94,10 @@ fn a_scenario_that_could_not_fail_is_refused() {
     refuses("{at: 1m}, {at: 1s, expect: denied}", ".steps[1].at: ");
     Folder::with(&[("empty/a.yaml", "")]).weir("test empty").complains(1, "empty has no scenarios");
 }
+
+#[test]
+fn a_start_before_the_epoch_is_refused() {
+    let folder =
+        Folder::with(&[("a.yaml", "scenarios: [{name: a, start: 1960-01-01T00:00Z, steps: [expect: allowed]}]")]);
+    folder.weir("test a.yaml --rules examples/rules.yaml").complains(1, "set start to 1970 or later");
+}

@@ -122,6 +122,10 @@ fn scenario(node: &Node, field: &str, start: Timestamp, faults: &mut Vec<Fault>)
     let faults_before = faults.len();
     let written: WrittenScenario = node.read(field, faults)?;
     let start = written.start.unwrap_or(start);
+    if start < Timestamp::UNIX_EPOCH {
+        let message = format!("starts at {start}, before counters can tell the time; set start to 1970 or later");
+        faults.push(Fault::new(node.line_of("start"), field, message));
+    }
     let mut clock = Clock { start, now: start };
     let steps: Vec<_> = items(node, "steps")
         .filter_map(|(index, node)| step(node, &format!("{field}.steps[{index}]"), &written, &mut clock, faults))

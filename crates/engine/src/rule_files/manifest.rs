@@ -32,10 +32,30 @@ enum Kind {
     CustomerOverride,
 }
 
-/// Kubernetes adds many other fields, and none of them matters here.
 #[derive(Deserialize)]
 struct Metadata {
     name: String,
+}
+
+/// All that Kubernetes takes in `metadata`. Any other field is a slip, such as a `mode` that belongs in `spec`.
+#[derive(Deserialize)]
+#[serde(field_identifier, rename_all = "camelCase")]
+enum MetadataField {
+    Name,
+    Namespace,
+    Labels,
+    Annotations,
+    CreationTimestamp,
+    DeletionGracePeriodSeconds,
+    DeletionTimestamp,
+    Finalizers,
+    GenerateName,
+    Generation,
+    ManagedFields,
+    OwnerReferences,
+    ResourceVersion,
+    SelfLink,
+    Uid,
 }
 
 impl RuleFile {
@@ -127,6 +147,10 @@ fn validated<Spec: DeserializeOwned>(
     let mut faults = Vec::new();
     let Some(Manifest { api_version, metadata, spec, .. }) = document.read("", &mut faults) else { return Err(faults) };
     document.get("spec").inspect(|spec| spec.refuse_empty_entries("spec", &mut faults));
+    for (key, node) in document.get("metadata").map(Node::entries).unwrap_or_default() {
+        let refusal = Node::read_key::<MetadataField>(key).err();
+        faults.extend(refusal.map(|message| Fault::new(node.line, format!("metadata.{key:.64}"), message)));
+    }
     let mut found = Vec::new();
     if api_version != API_VERSION {
         found.push(("apiVersion".to_owned(), format!("{api_version:.64?} is not known; use {API_VERSION}")));

@@ -212,7 +212,11 @@ fn collect_errors(path: &Path, files: &mut [RuleFile]) -> Vec<FileError> {
         errors.extend(file.faults.drain(..).map(|fault| FileError::new(&file.path, fault)));
     }
     if errors.is_empty() && !files.iter().any(|file| file.has_content) {
-        let message = "has no rules; add a RateLimitRule in a .yaml or .json file, or write `rules: []` to have none";
+        let message = if files.iter().flat_map(|file| &file.foreign).any(|(_, kind)| kind == "ConfigMap") {
+            "has no rules, and what a ConfigMap holds is not read; save that as a file of its own"
+        } else {
+            "has no rules; add a RateLimitRule in a .yaml or .json file, or write `rules: []` to have none"
+        };
         errors.push(FileError::new(&path.into(), Fault::new(0, "", message)));
     }
     errors

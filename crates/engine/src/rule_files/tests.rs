@@ -112,6 +112,7 @@ fn a_slip_never_makes_a_rule_vanish() {
     assert_eq!(specs(CLEAN.replace("Closed", "null"))[0].1.fail_mode, None);
     assert!(first(CLEAN.replacen("kind: ", "kind:\u{a0}", 1)).contains("no-break spaces"));
     assert!(first("# nothing\n".to_owned()).contains("has no rules"));
+    assert!(first("{apiVersion: v1, kind: ConfigMap}".to_owned()).contains("what a ConfigMap holds is not read"));
     assert_eq!(errors(b"rules: []\n# caf\xe9\n"), ["f:2: is not UTF-8 text; save the file as UTF-8"]);
 }
 
@@ -188,4 +189,10 @@ fn in_a_folder_the_later_override_wins_and_only_rule_files_are_read() {
 fn a_merge_key_in_quotes_is_text() {
     let specs = specs(short("match: {'<<': a}, algorithm: fixed_window, limit: 1, window_seconds: 1"));
     assert_eq!(specs[0].1.matches["<<"], "a");
+}
+
+#[test]
+fn a_field_of_the_spec_is_not_lost_in_metadata() {
+    let found = errors(CLEAN.replacen("spec:", "  mode: Shadow\nspec:", 1));
+    assert!(found.len() == 1 && found[0].starts_with("f:5: metadata.mode: is not a known field; "), "{found:?}");
 }
