@@ -19,6 +19,8 @@ async fn assert_the_example_holds(site: &Site) -> Raw {
     site.assert_odd_keys_are_limited().await;
     site.assert_logins_count_by_address(|name| format!("X-API-Key: {name}")).await;
 
+    assert_eq!(site.send("GET /orders", &["X-API-Key: one", "X-API-Key: other"]).await.status, 400);
+
     // Weir refuses each of these, and no gateway may take that for an outage and let it through.
     let padding: Vec<_> = (0..120).map(|n| format!("X-Padding-{n}: {}", "x".repeat(200))).collect();
     let control_byte = format!("X-Odd: \x01{}", "x".repeat(20_000));
