@@ -14,8 +14,9 @@ jobs:
   publish:
     needs: test
     runs-on: ubuntu-24.04
+    timeout-minutes: 60
     permissions:
-      contents: read
+      contents: write
       packages: write
     steps:
       - uses: actions/checkout@v4
@@ -37,12 +38,20 @@ jobs:
         run: |
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
           helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
-      - name: Publish the image
+      - name: Build the image
+        run: docker build --tag "$REGISTRY/weir:$VERSION" --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
+      - name: Point the chart at that image
+        run: yq --inplace '.image.repository = strenv(REGISTRY) + "/weir"' charts/weir/values.yaml
+      # The image's binaries need an older glibc than a build on this runner would.
+      - name: Package the chart, and the image's binaries
         run: |
-          docker build --tag "$REGISTRY/weir:$VERSION" --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
-          docker push "$REGISTRY/weir:$VERSION"
-      - name: Publish the chart, pointed at that image
-        run: |
-          yq --inplace '.image.repository = strenv(REGISTRY) + "/weir"' charts/weir/values.yaml
           helm package charts/weir
+          docker cp "$(docker create "$REGISTRY/weir:$VERSION"):/usr/local/bin" "$RUNNER_TEMP/binaries"
+          scripts/package --binaries "$RUNNER_TEMP/binaries"
+      - name: Publish all three
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          docker push "$REGISTRY/weir:$VERSION"
           helm push "weir-$VERSION.tgz" "oci://$REGISTRY/charts"
+          gh release create "$GITHUB_REF_NAME" dist/* --verify-tag --notes-file CHANGELOG.md

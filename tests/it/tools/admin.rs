@@ -3,6 +3,7 @@ use weir_tests::manifests::rule;
 use weir_tests::{Limiter, Plane, Redis, eventually, eventually_some, free_port};
 
 use super::Folder;
+use super::docs::Page;
 
 #[tokio::test]
 async fn support_finds_a_limited_customer_grants_more_and_revokes_it() {
@@ -45,6 +46,13 @@ async fn support_finds_a_limited_customer_grants_more_and_revokes_it() {
     assert_eq!(check().await.body["limit"], 2);
     weir("override create acme --multiplier 0 --for 1h --reason r").complains(1, "is not a number above 0");
     folder.weir(&format!("status --url {} --token wrong", plane.control.url)).complains(1, "token");
+
+    let documented = Page::read("docs/cli.md").block("weir override create");
+    let documented = documented.replace("https://weir.example.com", &plane.control.url);
+    let documented = documented.replace("TOKEN=...", &format!("TOKEN={}", plane.control.token));
+    let id = "\"$(weir override list --state active | awk 'NR == 2 {print $1}')\"";
+    eventually("all is well", async || weir("status").code == 0).await;
+    assert!(folder.shell(&documented.replace(" ID ", &format!(" {id} "))).exits(0).contains("Revoked"));
 }
 
 #[test]

@@ -1,14 +1,18 @@
 //! The commands of `weir` other than `serve`, by their real output and exit codes.
 
 mod admin;
+mod docs;
 mod explain;
 mod import;
+mod package;
 mod replay;
 mod scenarios;
 mod usage;
 mod validate;
 
-use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -38,16 +42,18 @@ impl Folder {
         fs::write(path, content).unwrap();
     }
 
-    /// Splits at spaces, but not within single quotes. `<name` is standard input.
-    fn weir(&self, line: &str) -> Run {
-        let (line, input) = line.split_once(" <").map_or((line, None), |(line, input)| (line, Some(input)));
-        let parts = line.split('\'').enumerate();
-        let words = parts.flat_map(|(n, part)| if n % 2 == 1 { vec![part] } else { part.split_whitespace().collect() });
-        let mut command = binary("weir");
-        if let Some(input) = input {
-            command.stdin(fs::File::open(self.0.path().join(input)).unwrap());
-        }
-        let output = command.args(words).current_dir(self.0.path()).output().unwrap();
+    fn weir(&self, arguments: &str) -> Run {
+        self.shell(&format!("weir {arguments}"))
+    }
+
+    /// Runs commands in bash, up to the first that fails.
+    fn shell(&self, commands: &str) -> Run {
+        let weir = binary("weir");
+        let binaries = Path::new(weir.get_program()).parent().unwrap();
+        let mut bash = Command::new("bash");
+        bash.args(["-euo", "pipefail", "-c", commands]).current_dir(self.0.path()).env_clear();
+        let output =
+            bash.env("PATH", format!("{}:{}", binaries.display(), env::var("PATH").unwrap())).output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Run { code: output.status.code().unwrap(), stdout, stderr }
     }
