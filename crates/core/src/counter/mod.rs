@@ -48,7 +48,7 @@ pub struct Quota {
 ///
 /// | Shape | 0 | 1 | 2 |
 /// |---|---|---|---|
-/// | Level | used | when | the size that it was used against |
+/// | Level | used | when | the size that it was used against, and what a larger size has left aside |
 /// | Fixed, Sliding, Calendar | this window's count | its end | the count of the window before |
 /// | Log, Slots | used | when the last entry ends | when enough ends for the asker |
 pub type State = [f64; 3];

@@ -8,7 +8,7 @@
 local call, pack, unpack_packed = redis.call, struct.pack, struct.unpack
 local LEVEL, SLIDING, CALENDAR, LOG, SLOTS = 0, 2, 3, 4, 5
 local GATE, FORCE = 0, 2
-local SLACK, MAX_USED, MAX_SET_LIMIT = 1e-9, 4e15, 10000
+local SLACK, ROUNDING, MAX_USED, MAX_SET_LIMIT = 1e-9, 1e-6, 4e15, 10000
 local MAX_LIFE = 10 * 366 * 86400 * 1000000
 
 local keys, ops = KEYS, ARGV[1]
@@ -28,6 +28,14 @@ end
 -- Whole seconds from now, so that keys do not all expire together and stall Redis.
 local function millis_until(second)
   return (second - floor(now / 1000000)) * 1000
+end
+
+-- Returns what a level holds at this size, and what is aside once `drained` has gone.
+local function resize(used, aside, old_size, size, drained)
+  local held = used
+  if old_size > size * (1 + ROUNDING) then held = math.min(used, size) end
+  if old_size < size * (1 - ROUNDING) then held = math.max(used, math.min(used + aside, size)) end
+  return held, math.max((used - held + aside) * math.max(1 - drained / size, 0), 0)
 end
 
 -- A set is a sorted set scored by each entry's end. An entry is its holder (12 bytes), its amount and a serial
@@ -144,9 +152,9 @@ end
 local states = call('MGET', unpack(keys, 1, math.min(#keys, 4000)))
 for k = 4001, #keys do states[k] = call('MGET', keys[k])[1] end
 
--- A stored state is core's three numbers, and the second at which its key expires.
-local STATE = '<dddI4'
-local UNUSED = pack(STATE, 0, 0, 0, 0)
+-- A stored state is core's three numbers, and the second at which its key expires. A level's third is two floats.
+local LEVEL_STATE, WINDOW_STATE = '<ddffI4', '<dddI4'
+local UNUSED = pack(WINDOW_STATE, 0, 0, 0, 0)
 local reply, replies = { pack('<d', now) }, 1
 -- For each key that has changed: its new expiry, or `true` if the old one still serves.
 local changed = {}
@@ -164,14 +172,17 @@ while position <= length do
     local state = states[k]
     if not state or #state ~= 28 then state = UNUSED end
     reply[replies] = state
-    local count, time, third, expires = unpack_packed(STATE, state)
-    local used
+    local count, time, third, expires, used
     if shape == LEVEL then
-      if third > size and count > size then count = size end
-      if now > time then count, time = count - (now - time) * limit / window, now end
-      if count < 0 then count = 0 end
-      used, third = count, size
+      local old_size
+      count, time, third, old_size, expires = unpack_packed(LEVEL_STATE, state)
+      local drained = 0
+      if now > time then drained, time = (now - time) * limit / window, now end
+      if count > size or third > 0 then count, third = resize(count, third, old_size, size, drained) end
+      count = count > drained and count - drained or 0
+      used = count
     else
+      count, time, third, expires = unpack_packed(WINDOW_STATE, state)
       local next_end
       if shape == CALENDAR then
         local previous, current, following
@@ -208,7 +219,8 @@ while position <= length do
       elseif not changed[k] then
         changed[k] = true
       end
-      states[k] = pack(STATE, count, time, third, expires)
+      states[k] = shape == LEVEL and pack(LEVEL_STATE, count, time, third, size, expires)
+        or pack(WINDOW_STATE, count, time, third, expires)
     end
   else
     local op = { index = replies, shape = shape, need = need, cost = cost, size = size, window = window }

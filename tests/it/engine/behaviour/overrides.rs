@@ -1,4 +1,5 @@
 use serde_json::json;
+use weir_core::Phase;
 
 use crate::engine::{Pod, figures, limit, on_every_store, told, with};
 
@@ -33,6 +34,41 @@ on_every_store! {
         assert_eq!(told(&pod.check(ACME).await), (100, 0, 1, Some(1)));
         pod.wait("1s");
         assert!(pod.check(ACME).await.allowed());
+    }
+
+    async fn checks_without_the_override_s_attribute_do_not_refill_the_bucket(mut pod) {
+        pod.rule("r", limit("TokenBucket", 100, "100s"));
+        pod.grant("launch", json!({"multiplier": 10}));
+        assert!(pod.decide(pod.ask(ACME).with_cost(1000)).await.allowed());
+
+        pod.wait("1s");
+        assert_eq!(pod.passes(3, "api_key=k").await, 1);
+        // Ten have come back in that second, and one is spent.
+        assert_eq!(pod.passes(20, ACME).await, 9);
+    }
+
+    async fn a_lowered_limit_and_then_an_override_leave_what_was_really_used(pod) {
+        pod.rule("r", limit("TokenBucket", 100, "1d"));
+        assert_eq!(pod.passes(80, ACME).await, 80);
+        pod.rule("r", limit("TokenBucket", 50, "1d"));
+        pod.decide(pod.named("r", "k").with_cost(-1).with_phase(Phase::Report)).await;
+        assert_eq!(pod.left("r", ACME).await, 1);
+
+        pod.grant("launch", json!({"multiplier": 10}));
+        assert_eq!(pod.left("r", ACME).await, 421);
+    }
+
+    async fn a_second_override_finds_nothing_left_of_the_first_one_s_usage(mut pod) {
+        pod.rule("r", limit("TokenBucket", 10, "10s"));
+        pod.grant("first", json!({"multiplier": 10, "expiresAt": "2030-01-01T00:00:01Z"}));
+        assert!(pod.decide(pod.ask(ACME).with_cost(100)).await.allowed());
+        for _ in 0..60 {
+            pod.wait("1s");
+            assert_eq!(pod.passes(2, ACME).await, 1);
+        }
+
+        pod.grant("second", json!({"multiplier": 10}));
+        assert_eq!(pod.left("r", ACME).await, 89);
     }
 
     async fn an_override_that_names_no_rule_leaves_security_and_global_rules_alone(pod) {
