@@ -1,4 +1,4 @@
-//! Client addresses: how they are read, grouped and found behind proxies.
+//! Hosts and client addresses: how they are read, grouped and found behind proxies.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -18,6 +18,19 @@ pub(crate) fn caller_of(address: IpAddr) -> String {
         IpAddr::V4(address) => address.to_string(),
         IpAddr::V6(address) => Ipv6Net::new_assert(address, 64).trunc().to_string(),
     }
+}
+
+/// `api.example.com.:443` is `api.example.com` to a gateway, and so it must be to a rule.
+pub(crate) fn without_port_and_root(host: &[u8]) -> &[u8] {
+    let mut name = match host.iter().rposition(|byte| !byte.is_ascii_digit()).map(|at| host.split_at(at)) {
+        // The last group of an IPv6 address without brackets is no port.
+        Some((name, [b':', ..])) if name.ends_with(b"]") || !name.contains(&b':') => name,
+        _ => host,
+    };
+    while let [rest @ .., b'.'] = name {
+        name = rest;
+    }
+    name
 }
 
 /// Reads a CIDR range, or one address. As with addresses, IPv4 mapped into IPv6 is IPv4.

@@ -5,13 +5,14 @@ use std::fmt;
 use std::net::IpAddr;
 use std::sync::OnceLock;
 
-use crate::address::{caller_of, parse_address};
+use crate::address::{caller_of, parse_address, without_port_and_root};
 use crate::route::{self, EncodedSlash};
 use crate::{AttributePolicy, Digest};
 
 pub const ROUTE: &str = "route";
 pub const CLIENT_IP: &str = "client_ip";
 pub const REQUEST_ID: &str = "request_id";
+pub(crate) const HOST: &str = "host";
 const METHOD: &str = "method";
 const PATH: &str = "path";
 const REMOTE_ADDRESS: &str = "remote_address";
@@ -48,6 +49,12 @@ impl<'a> Attribute<'a> {
                 }
             }
             METHOD if value.iter().any(u8::is_ascii_lowercase) => value.to_mut().make_ascii_uppercase(),
+            HOST => {
+                let host = without_port_and_root(&value);
+                if host.len() < value.len() || host.iter().any(u8::is_ascii_uppercase) {
+                    value = host.to_ascii_lowercase().into();
+                }
+            }
             CLIENT_IP | REMOTE_ADDRESS => {
                 if let Some(address) = parse_address(&value) {
                     origin = Origin::Address(address);

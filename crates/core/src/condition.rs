@@ -6,6 +6,7 @@ use foldhash::HashSet;
 use ipnet::IpNet;
 use regex::bytes::{RegexSet, RegexSetBuilder};
 
+use crate::attributes::HOST;
 use crate::route::{RoutePattern, normalise_prefix};
 use crate::{Attribute, Attributes, Digest, MatchExpression, Operator, ROUTE, parse_range};
 
@@ -120,12 +121,14 @@ fn normal_prefix(attribute: &str, prefix: &str) -> Vec<u8> {
         Some(path) if is_path(attribute) => {
             [prefix[..path].to_ascii_uppercase().into_bytes(), normalise_prefix(&prefix.as_bytes()[path..])].concat()
         }
+        _ if attribute == HOST => prefix.to_ascii_lowercase().into_bytes(),
         _ => prefix.as_bytes().to_vec(),
     }
 }
 
 fn regexes(attribute: &str, values: &[String]) -> Result<RegexSet, String> {
-    RegexSetBuilder::new(values).case_insensitive(is_path(attribute)).size_limit(MAX_REGEX_BYTES).build().map_err(
+    let is_folded = is_path(attribute) || attribute == HOST;
+    RegexSetBuilder::new(values).case_insensitive(is_folded).size_limit(MAX_REGEX_BYTES).build().map_err(
         |error| {
             let error = error.to_string();
             let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ").trim_end_matches('.');

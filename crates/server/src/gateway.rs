@@ -53,7 +53,7 @@ impl HeaderReader {
         };
         insert("method", request.method.into())?;
         insert("path", request.path.into())?;
-        insert("host", host_name(request.host))?;
+        insert("host", request.host.into())?;
         insert(CLIENT_IP, self.client(lines(&X_FORWARDED_FOR), request.peer))?;
         for (name, header) in &self.sources {
             let mut values = lines(header);
@@ -84,14 +84,6 @@ impl HeaderReader {
             Cow::Owned(hops) => forwarded_client(&hops, &self.trusted_proxies).unwrap_or_default().to_vec().into(),
         }
     }
-}
-
-/// `API.example.com.:443` is `api.example.com` to a gateway, and so it must be to a rule.
-fn host_name(host: &[u8]) -> Cow<'_, [u8]> {
-    let port = host.iter().rposition(|byte| !byte.is_ascii_digit()).filter(|&at| host[at] == b':');
-    let host = &host[..port.unwrap_or(host.len())];
-    let host = host.strip_suffix(b".").unwrap_or(host);
-    if host.iter().any(u8::is_ascii_uppercase) { host.to_ascii_lowercase().into() } else { host.into() }
 }
 
 pub fn domains(named: &[u8]) -> Cow<'_, str> {
@@ -133,16 +125,3 @@ pub fn denial_body(decision: &Decision, summary: Option<(&Outcome, Figures)>) ->
 
 #[cfg(test)]
 mod fuzz;
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_host_loses_its_port_its_last_dot_and_its_capitals() {
-        for (host, name) in [("API.example.com.:443", "api.example.com"), ("[::1]:80", "[::1]"), ("[::1]", "[::1]")] {
-            assert_eq!(host_name(host.as_bytes()), name.as_bytes());
-        }
-        assert_eq!(host_name(b"10.0.0.1"), b"10.0.0.1".as_slice());
-    }
-}

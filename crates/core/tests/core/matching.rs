@@ -49,6 +49,18 @@ fn every_spelling_of_a_route_counts_against_it() {
 }
 
 #[test]
+fn every_spelling_of_a_host_counts_against_it() {
+    for host in ["api.example.com", "API.example.com.:443", "api.example.com:", "api.example.com.."] {
+        assert!(matches(json!({"match": {"host": "Api.Example.com"}}), &[("host", host)]), "{host}");
+        assert!(matches(expression("host", "Prefix", &["API."]), &[("host", host)]), "{host}");
+        assert!(matches(expression("host", "Regex", &["COM$"]), &[("host", host)]), "{host}");
+    }
+    let by_host = set_of([("r", json!({"key": ["host"]}))]);
+    assert_eq!(counters(&by_host, "host", &["[::1]:80", "[::1]"]), 1);
+    assert_eq!(counters(&by_host, "host", &["::1", "::2", "10.0.0.1", "10.0.0.2"]), 4);
+}
+
+#[test]
 fn patterns_match_whole_segments() {
     for (pattern, route, expected) in [
         ("/api/*", "GET /apiary", false),
