@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::key::first;
-use crate::{Algorithm, Digest, FailMode, Figures, Mode, Op, Override, Reading, Role, Rule, Shape};
+use crate::{Algorithm, Attribute, Check, Digest, FailMode, Figures, Mode, Op, Override, Reading, Role, Rule, Shape};
 
 #[derive(Clone, Debug, Default)]
 pub struct Decision {
@@ -28,6 +28,8 @@ pub struct Outcome {
     pub cost: i64,
     /// Bit n is set if part n of the check reached this counter.
     pub parts: u128,
+    /// Which of the check's `keys` named this counter.
+    pub(crate) named_key: Option<u8>,
     /// `onMissingKey` (Shared or Deny) decided.
     pub key_is_missing: bool,
     /// The fail mode that decided, because Redis did not.
@@ -101,6 +103,12 @@ impl Outcome {
     /// A report or a refund, rather than a check.
     pub fn is_report(&self) -> bool {
         self.op.role == Role::Force
+    }
+
+    /// The attributes of the rule's key, if its check gave them in `keys`.
+    pub fn named_attributes<'a>(&'a self, check: &'a Check) -> Option<Vec<Attribute<'a>>> {
+        let values = &check.keys.get(usize::from(self.named_key?))?.values;
+        Some(self.rule.key_attributes().iter().zip(values).map(|(name, value)| Attribute::new(name, &**value)).collect())
     }
 
     /// `None` when the rule neither counted nor refused.

@@ -121,7 +121,7 @@ impl Planner<'_> {
             for rule in rules {
                 let hears_reports = rule.spec().cost_from.is_some() || rule.spec().algorithm == Algorithm::Concurrency;
                 if part.phase != Phase::Report || hears_reports {
-                    self.add(rule, index, part, &granted)?;
+                    self.add(rule, index, None, part, &granted)?;
                 }
             }
         }
@@ -147,7 +147,8 @@ impl Planner<'_> {
                     }
                 }
                 let granted = domain.granted(&attributes, self.now);
-                self.add(rule, part_index, &Part { attributes, cost: part.cost, phase: part.phase }, &granted)?;
+                let part = Part { attributes, cost: part.cost, phase: part.phase };
+                self.add(rule, part_index, Some(index as u8), &part, &granted)?;
             }
         }
         Ok(())
@@ -157,6 +158,7 @@ impl Planner<'_> {
         &mut self,
         rule: &Arc<Rule>,
         index: usize,
+        named_key: Option<u8>,
         part: &Part,
         granted: &[&Arc<Override>],
     ) -> Result<(), CheckError> {
@@ -205,6 +207,7 @@ impl Planner<'_> {
             mode: standing.mode,
             cost,
             parts: 1 << index,
+            named_key,
             key_is_missing: standing.missing_key.is_some(),
             degraded: None,
             op,

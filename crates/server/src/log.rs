@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use tracing::{info, warn};
-use weir_core::{Attribute, AttributePolicy, Check, Decision, Mode, Outcome};
+use weir_core::{AttributePolicy, Check, Decision, Mode, Outcome};
 
 use crate::limiter::Interface;
 use crate::refusal::{Reason, Refusal};
@@ -89,13 +89,10 @@ impl SampledLog {
 
 /// The counter's key, such as `api_key=sha256:…`.
 fn key(check: &Check, outcome: &Outcome, policy: &AttributePolicy) -> String {
-    let named = check.keys.iter().find(|key| key.rule == outcome.rule.name());
+    let named = outcome.named_attributes(check).unwrap_or_default();
     let part = check.parts.get(outcome.parts.trailing_zeros() as usize);
     let pairs = outcome.rule.key_attributes().iter().enumerate().filter_map(|(index, name)| {
-        let attribute = match named {
-            Some(key) => &Attribute::new(name.as_str(), &**key.values.get(index)?),
-            None => part?.attributes.get(name)?,
-        };
+        let attribute = named.get(index).or_else(|| part?.attributes.get(name))?;
         Some(format!("{name}={:.128}", attribute.sealed(policy)))
     });
     pairs.collect::<Vec<_>>().join(" ")
@@ -103,7 +100,24 @@ fn key(check: &Check, outcome: &Outcome, policy: &AttributePolicy) -> String {
 
 #[cfg(test)]
 mod tests {
+    use weir_core::{Attributes, NamedKey, Rule, RuleSet};
+
     use super::*;
+
+    #[test]
+    fn a_rule_that_is_named_twice_is_logged_with_each_key() {
+        let (policy, mut editor) = (AttributePolicy::default(), RuleSet::default().edit());
+        let spec = serde_json::json!({"key": ["user"], "algorithm": "TokenBucket", "limit": 1, "window": "1s"});
+        editor.put_rule(Rule::new("r", serde_json::from_value(spec).unwrap(), &policy).unwrap());
+        let keys = [b"a", b"b"].map(|user| NamedKey { rule: "r".into(), values: vec![user.into()] }).into();
+        let check = Check { keys, ..Check::new(Attributes::default()) };
+
+        let outcomes = editor.finish().plan(&check, jiff::Timestamp::UNIX_EPOCH).unwrap().outcomes;
+
+        let mut logged: Vec<_> = outcomes.iter().map(|outcome| key(&check, outcome, &policy)).collect();
+        logged.sort();
+        assert_eq!(logged, ["user=a", "user=b"]);
+    }
 
     #[test]
     fn a_flood_gets_five_lines_a_second_and_the_next_line_counts_the_rest() {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use weir_bus::usage::{Caller, Counts, Denial, IDENTITIES, PLAN, recorded};
-use weir_core::{Attribute, Check, Effect, Mode, NamedKey, Outcome, Part, ROUTE, RuleSet, Verdict};
+use weir_core::{Attribute, Check, Effect, Mode, Outcome, Part, ROUTE, Verdict};
 
 use super::Settings;
 
@@ -20,8 +20,7 @@ pub struct Request<'a> {
 impl<'a> Request<'a> {
     #[inline]
     pub fn new(settings: &'a Settings, check: &'a Check, part: &'a Part, outcome: &'a Outcome) -> Self {
-        let named = if check.keys.is_empty() { Vec::new() } else { named_values(check, outcome) };
-        Self { settings, outcome, check, part, named }
+        Self { settings, outcome, check, part, named: outcome.named_attributes(check).unwrap_or_default() }
     }
 
     /// Looks in the other parts too, since a descriptor with a cost of its own is lent nothing.
@@ -60,21 +59,6 @@ impl<'a> Request<'a> {
             denial: was_limited.then(|| denial(self.outcome)),
         }
     }
-}
-
-fn named_values<'a>(check: &'a Check, outcome: &'a Outcome) -> Vec<Attribute<'a>> {
-    let mut keys = check.keys.iter().filter(|key| key.rule == outcome.rule.name());
-    // Where a check names one rule for several keys, the evaluator tells which of them this outcome is for.
-    let reaches_counter = |key: &&NamedKey| {
-        let mut only = RuleSet::default().edit();
-        only.put_rule(outcome.rule.clone());
-        let alone = Check { keys: vec![(*key).clone()], domains: outcome.rule.domain().into(), ..check.clone() };
-        let planned = only.finish().plan(&alone, Timestamp::now());
-        planned.is_ok_and(|planned| planned.outcomes.iter().any(|other| other.op.key == outcome.op.key))
-    };
-    let key = if keys.clone().nth(1).is_some() { keys.find(reaches_counter) } else { keys.next() };
-    let values = key.into_iter().flat_map(|key| &key.values);
-    outcome.rule.key_attributes().iter().zip(values).map(|(name, value)| Attribute::new(name, &**value)).collect()
 }
 
 fn denial(outcome: &Outcome) -> Denial {
