@@ -153,10 +153,8 @@ pub struct Connections {
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
     const YEAR: Duration = Duration::from_secs(365 * 86_400);
-    text.trim()
-        .parse::<jiff::SignedDuration>()
+    weir_core::parse_duration(text.trim())
         .ok()
-        .and_then(|signed| Duration::try_from(signed).ok())
         .filter(|duration| *duration <= YEAR)
         .ok_or("give a number and a unit, like 15ms, 90s or 1h30m, of at most a year")
 }
