@@ -97,14 +97,17 @@ impl Override {
 
     /// Whether it changes this rule while it is active and no other override wins.
     pub fn covers(&self, rule: &Rule) -> bool {
+        rule.domain() == self.spec.domain && self.covers_in_domain(rule)
+    }
+
+    /// For a rule of its own domain, whose name would cost a check another cache miss.
+    pub(crate) fn covers_in_domain(&self, rule: &Rule) -> bool {
         let is_overridable = || rule.is_overridable_by(self.attribute());
-        rule.domain() == self.spec.domain
-            && if self.spec.rules.is_empty() {
-                is_overridable()
-            } else {
-                // A block loosens nothing, so it may name any rule.
-                self.spec.rules.iter().any(|name| name == rule.name()) && (self.is_block() || is_overridable())
-            }
+        if self.spec.rules.is_empty() {
+            return is_overridable();
+        }
+        // A block loosens nothing, so it may name any rule.
+        self.spec.rules.iter().any(|name| name == rule.name()) && (self.is_block() || is_overridable())
     }
 
     pub fn effect_on(&self, rule: &Rule) -> Effect {

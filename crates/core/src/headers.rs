@@ -2,10 +2,24 @@
 
 use std::str::FromStr;
 
+use http::header::{HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
+
 use crate::{Decision, Figures, Outcome, Shape, Verdict};
 
 /// The largest integer of a Structured Field.
 const MAX_FIELD_INTEGER: u64 = 999_999_999_999_999;
+
+static FIGURES: [HeaderName; 3] = [name("ratelimit-limit"), name("ratelimit-remaining"), name("ratelimit-reset")];
+static X_FIGURES: [HeaderName; 3] =
+    [name("x-ratelimit-limit"), name("x-ratelimit-remaining"), name("x-ratelimit-reset")];
+static POLICY: HeaderName = name("ratelimit-policy");
+static SERVICE_LIMIT: HeaderName = name("ratelimit");
+static WAIT: HeaderName = RETRY_AFTER;
+static WARNING: HeaderName = name("ratelimit-warning");
+
+const fn name(text: &'static str) -> HeaderName {
+    HeaderName::from_static(text)
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct HeaderStyles {
@@ -46,39 +60,42 @@ impl FromStr for HeaderStyles {
 }
 
 impl Decision {
-    /// Calls `emit` with each header's lower-case name and its value, which is always printable ASCII.
+    /// Calls `emit` with each header's name and its value, which is always printable ASCII.
     /// `summary` is this decision's, which callers need anyway. `Retry-After` and `RateLimit-Warning` are in
     /// every style.
     pub fn headers(
         &self,
         summary: Option<(&Outcome, Figures)>,
         styles: HeaderStyles,
-        mut emit: impl FnMut(&'static str, &str),
+        mut emit: impl FnMut(&'static HeaderName, &str),
     ) {
         let Some((outcome, figures)) = summary else { return };
         let mut digits = itoa::Buffer::new();
-        for (name, x_name, value) in [
-            ("ratelimit-limit", "x-ratelimit-limit", figures.limit),
-            ("ratelimit-remaining", "x-ratelimit-remaining", figures.remaining),
-            ("ratelimit-reset", "x-ratelimit-reset", figures.reset_seconds),
-        ] {
-            let value = digits.format(value);
-            for (name, _) in [(name, styles.ratelimit), (x_name, styles.x_ratelimit)].into_iter().filter(|&(_, on)| on)
-            {
-                emit(name, value);
+        for names in [styles.ratelimit.then_some(&FIGURES), styles.x_ratelimit.then_some(&X_FIGURES)].iter().flatten() {
+            for (name, value) in names.iter().zip([figures.limit, figures.remaining, figures.reset_seconds]) {
+                emit(name, digits.format(value));
             }
         }
         if styles.ietf {
-            emit("ratelimit-policy", &policy(outcome, figures));
-            emit("ratelimit", &service_limit(outcome, figures));
+            emit(&POLICY, &policy(outcome, figures));
+            emit(&SERVICE_LIMIT, &service_limit(outcome, figures));
         }
         if let Some(seconds) = figures.retry_after_seconds.filter(|&seconds| seconds > 0) {
-            emit("retry-after", digits.format(seconds));
+            emit(&WAIT, digits.format(seconds));
         }
         let warned: Vec<&str> = self.warnings().map(|outcome| outcome.rule.name()).collect();
         if !warned.is_empty() {
-            emit("ratelimit-warning", &warned.join(", "));
+            emit(&WARNING, &warned.join(", "));
         }
+    }
+
+    /// Adds those of `headers` that a response does not have yet.
+    pub fn add_headers(&self, summary: Option<(&Outcome, Figures)>, styles: HeaderStyles, response: &mut HeaderMap) {
+        self.headers(summary, styles, |name, value| {
+            if let Ok(value) = HeaderValue::from_str(value) {
+                response.entry(name).or_insert(value);
+            }
+        });
     }
 }
 

@@ -1,5 +1,7 @@
 //! The name of a counter. This is a stored format: changing it resets every quota.
 
+use std::hash::{Hash, Hasher};
+
 use sha2::{Digest as _, Sha256};
 
 use crate::Digest;
@@ -13,11 +15,18 @@ pub const TAGS: [[u8; 2]; 24] = [
 
 /// 96 bits of SHA-256 over the domain, the rule, the shape of its state and each key value, and the tag of the
 /// first value, which keeps one caller's counters in one slot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct CounterKey {
     pub digest: [u8; 12],
     /// An index into `TAGS`.
     pub tag: u8,
+}
+
+/// The digest is already spread evenly. Its first bytes are left to those who shard by it.
+impl Hash for CounterKey {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write_u64(u64::from_le_bytes(first(&self.digest[4..])));
+    }
 }
 
 impl CounterKey {

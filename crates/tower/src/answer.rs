@@ -4,7 +4,7 @@ use std::fmt;
 use std::pin::Pin;
 use std::time::Duration;
 
-use http::{HeaderMap, HeaderName, HeaderValue, Response};
+use http::{HeaderMap, Response};
 use tokio::runtime::Handle;
 use weir_api::check::CheckResponse;
 use weir_core::{Decision, HeaderStyles};
@@ -77,11 +77,7 @@ impl Answer {
     /// Adds the rate-limit headers. Those that are there stay, since they come from a check nearer to the work.
     pub fn add_headers(&self, headers: &mut HeaderMap) {
         match &self.said {
-            Said::Here(decision, styles) => decision.headers(decision.summary(), *styles, |name, value| {
-                if let Ok(value) = HeaderValue::from_str(value) {
-                    headers.entry(HeaderName::from_static(name)).or_insert(value);
-                }
-            }),
+            Said::Here(decision, styles) => decision.add_headers(decision.summary(), *styles, headers),
             Said::There(answer) => {
                 let is_ours =
                     |name: &str| name == "retry-after" || name.trim_start_matches("x-").starts_with("ratelimit");

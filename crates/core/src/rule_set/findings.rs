@@ -55,7 +55,7 @@ impl RuleSet {
     pub fn overrides_beside<'a>(&'a self, subject: &Override) -> &'a [Arc<Override>] {
         let by_attribute = self.domains.get(&subject.spec().domain).map_or(&[][..], |domain| &domain.overrides);
         let by_value = by_attribute.iter().find(|(name, _)| name == subject.attribute());
-        by_value.and_then(|(_, by_value)| by_value.get(subject.customer_digest())).map_or(&[], Vec::as_slice)
+        by_value.and_then(|(_, by_value)| by_value.get(subject.customer_digest())).map_or(&[], |bucket| bucket)
     }
 
     fn hidden(&self, subject: &Override, at: Timestamp) -> Vec<Finding> {

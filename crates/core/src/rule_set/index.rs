@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use foldhash::fast::FixedState;
 
-use super::Map;
+use super::{Bucket, Map};
 use crate::condition::{Condition, Test};
 use crate::route::{self, RoutePattern};
 use crate::{Attributes, ROUTE, Rule};
@@ -20,7 +20,7 @@ pub(super) struct Index {
 #[derive(Clone)]
 struct Group {
     features: Arc<[Feature]>,
-    rules: Map<u64, Vec<Arc<Rule>>>,
+    rules: Map<u64, Bucket<Rule>>,
 }
 
 /// Something about a check that a rule fixes to one value.
@@ -68,7 +68,7 @@ impl Index {
 }
 
 impl Group {
-    fn find(&self, attributes: &Attributes, route: Option<&[u8]>) -> Option<&Vec<Arc<Rule>>> {
+    fn find(&self, attributes: &Attributes, route: Option<&[u8]>) -> Option<&Bucket<Rule>> {
         let mut hasher = FixedState::default().build_hasher();
         for feature in &*self.features {
             hasher.write(match feature {

@@ -37,7 +37,9 @@ pub(crate) struct Domain {
     overrides: Vec<(String, OverridesByValue)>,
 }
 
-type OverridesByValue = Map<Digest, Vec<Arc<Override>>>;
+/// Nearly always one, which then costs no further cache miss.
+type Bucket<T> = SmallVec<[Arc<T>; 1]>;
+type OverridesByValue = Map<Digest, Bucket<Override>>;
 
 /// The active overrides of one caller.
 pub(crate) type Granted<'a> = SmallVec<[&'a Arc<Override>; 2]>;
@@ -118,7 +120,7 @@ impl Domain {
 
 /// Overrides never stack: of those that cover a rule, one wins.
 pub(crate) fn winner<'a>(granted: &[&'a Arc<Override>], rule: &Rule) -> Option<&'a Arc<Override>> {
-    granted.iter().copied().filter(|candidate| candidate.covers(rule)).max_by_key(|&candidate| candidate.precedence())
+    granted.iter().copied().filter(|candidate| candidate.covers_in_domain(rule)).max_by_key(|&candidate| candidate.precedence())
 }
 
 /// Builds the next rule set. The one that it started from stays as it is.
@@ -150,8 +152,7 @@ impl RuleSetEditor {
                 domain.overrides.push((new.attribute().to_owned(), Map::default()));
                 domain.overrides.len() - 1
             });
-            let bucket = domain.overrides[at].1.entry(*new.customer_digest()).or_insert_with(|| Vec::with_capacity(1));
-            bucket.push(new.clone());
+            domain.overrides[at].1.entry(*new.customer_digest()).or_default().push(new.clone());
         })
     }
 
@@ -179,7 +180,7 @@ impl RuleSetEditor {
     }
 }
 
-fn remove_from_bucket<K: Hash + Eq + Clone, T>(map: &mut Map<K, Vec<Arc<T>>>, key: &K, old: &Arc<T>) {
+fn remove_from_bucket<K: Hash + Eq + Clone, T>(map: &mut Map<K, Bucket<T>>, key: &K, old: &Arc<T>) {
     let Some(bucket) = map.get_mut(key) else { return };
     bucket.retain(|other| !Arc::ptr_eq(other, old));
     if bucket.is_empty() {

@@ -7,7 +7,7 @@ use crate::{now, plan, set_of};
 fn headers(changes: Value, used: f64, styles: &str) -> Vec<String> {
     let mut decision = plan(&set_of([("free", changes)]), &[]);
     let (op, now) = (decision.outcomes[0].op, now().as_microsecond() as f64);
-    let mut readings = [op.meet([used, now, op.quota.size], now)];
+    let mut readings = [op.meet([used, now, 0.0], now)];
     settle_states(&[op], &mut readings, true);
     decision.outcomes[0].verdict = Verdict::Counted(readings[0]);
 

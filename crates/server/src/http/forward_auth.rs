@@ -43,7 +43,7 @@ pub async fn answer(limiter: &Limiter, target: Target<'_>, headers: &HeaderMap) 
             } else {
                 reply::new(StatusCode::TOO_MANY_REQUESTS, PROBLEM_JSON, gateway::denial_body(&decision, summary))
             };
-            reply::add_limits(&mut reply, &decision, summary, limiter.shared.header_styles);
+            decision.add_headers(summary, limiter.shared.header_styles, reply.headers_mut());
             reply
         }
         Err(refusal) if refusal.is_outage() => return reply::refusal(&refusal),

@@ -42,7 +42,7 @@ pub async fn answer(limiter: &Limiter, call: Call, body: Incoming) -> Result<Rep
     let summary = decision.summary();
     let status = if decision.allowed() { StatusCode::OK } else { StatusCode::TOO_MANY_REQUESTS };
     let mut reply = reply::json(status, to_json(&to_response(&decision, summary, request.detail)));
-    reply::add_limits(&mut reply, &decision, summary, limiter.shared.header_styles);
+    decision.add_headers(summary, limiter.shared.header_styles, reply.headers_mut());
     Ok(reply)
 }
 

@@ -2,9 +2,8 @@
 
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
-use http::{HeaderName, HeaderValue, Response, StatusCode};
+use http::{HeaderValue, Response, StatusCode};
 use http_body_util::Full;
-use weir_core::{Decision, Figures, HeaderStyles, Outcome};
 
 use crate::gateway::PROBLEM_JSON;
 use crate::refusal::{Reason, Refusal};
@@ -32,12 +31,4 @@ pub fn refusal(refusal: &Refusal) -> Reply {
         reply.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
     }
     reply
-}
-
-pub fn add_limits(reply: &mut Reply, decision: &Decision, summary: Option<(&Outcome, Figures)>, styles: HeaderStyles) {
-    decision.headers(summary, styles, |name, value| {
-        if let Ok(value) = HeaderValue::from_str(value) {
-            reply.headers_mut().insert(HeaderName::from_static(name), value);
-        }
-    });
 }
