@@ -1,6 +1,8 @@
 //! The benchmark. `docs/development.md` describes its method.
 
 mod arm;
+mod files;
+mod growth;
 mod matrix;
 mod peer;
 mod report;
@@ -43,6 +45,8 @@ enum Command {
     Matrix,
     /// Shapes of load that nothing was tuned for
     Shapes,
+    /// Each feature at one size and at ten times that
+    Growth,
     /// Load any RateLimitService, and print one line of JSON
     Load(LoadArguments),
     /// Serve a RateLimitService that does nothing
@@ -144,6 +148,7 @@ async fn main() -> std::io::Result<()> {
         None => rows::print_table(&settings, &only).await,
         Some(Command::Matrix) => matrix::print_algorithms(&settings).await,
         Some(Command::Shapes) => matrix::print_shapes(&settings).await,
+        Some(Command::Growth) => growth::print_table(&settings).await,
         Some(Command::Load(arguments)) => load(arguments, settings.duration())?,
         Some(Command::Nothing { address }) => weir_load::serve_nothing(&TcpListener::bind(address)?)?,
     }
