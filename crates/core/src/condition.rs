@@ -128,13 +128,11 @@ fn normal_prefix(attribute: &str, prefix: &str) -> Vec<u8> {
 
 fn regexes(attribute: &str, values: &[String]) -> Result<RegexSet, String> {
     let is_folded = is_path(attribute) || attribute == HOST;
-    RegexSetBuilder::new(values).case_insensitive(is_folded).size_limit(MAX_REGEX_BYTES).build().map_err(
-        |error| {
-            let error = error.to_string();
-            let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ").trim_end_matches('.');
-            format!("is not a usable regular expression ({cause}); use RE2 syntax, without look-around")
-        },
-    )
+    RegexSetBuilder::new(values).case_insensitive(is_folded).size_limit(MAX_REGEX_BYTES).build().map_err(|error| {
+        let error = error.to_string();
+        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ").trim_end_matches('.');
+        format!("is not a usable regular expression ({cause}); use RE2 syntax, without look-around")
+    })
 }
 
 /// The condition in plain words.

@@ -108,7 +108,9 @@ impl Outcome {
     /// The attributes of the rule's key, if its check gave them in `keys`.
     pub fn named_attributes<'a>(&'a self, check: &'a Check) -> Option<Vec<Attribute<'a>>> {
         let values = &check.keys.get(usize::from(self.named_key?))?.values;
-        Some(self.rule.key_attributes().iter().zip(values).map(|(name, value)| Attribute::new(name, &**value)).collect())
+        Some(
+            self.rule.key_attributes().iter().zip(values).map(|(name, value)| Attribute::new(name, &**value)).collect(),
+        )
     }
 
     /// `None` when the rule neither counted nor refused.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::{HeaderName, StatusCode};
 use ipnet::IpNet;
-use serde::Serialize;
+use weir_api::check::QuotaExceeded;
 use weir_core::{Attributes, CLIENT_IP, Check, DEFAULT_DOMAIN, Decision, Figures, Outcome, forwarded_client};
 
 use crate::refusal::{Reason, Refusal};
@@ -103,24 +103,8 @@ pub fn denial_for(refusal: Refusal) -> Refusal {
 
 /// The body of a 429, as `PROBLEM_JSON`.
 pub fn denial_body(decision: &Decision, summary: Option<(&Outcome, Figures)>) -> Vec<u8> {
-    #[derive(Serialize)]
-    struct QuotaExceeded<'a> {
-        r#type: &'a str,
-        title: &'a str,
-        status: u16,
-        #[serde(rename = "violated-policies")]
-        violated_policies: Vec<&'a str>,
-        retry_after_seconds: Option<u64>,
-    }
-
-    let denials = decision.outcomes.iter().filter(|outcome| outcome.denies());
-    crate::to_json(&QuotaExceeded {
-        r#type: "https://iana.org/assignments/http-problem-types#quota-exceeded",
-        title: "Too Many Requests",
-        status: 429,
-        violated_policies: denials.map(|outcome| outcome.rule.name()).collect(),
-        retry_after_seconds: summary.and_then(|(_, figures)| figures.retry_after_seconds),
-    })
+    let rules = decision.outcomes.iter().filter(|outcome| outcome.denies()).map(|outcome| outcome.rule.name());
+    crate::to_json(&QuotaExceeded::new(rules, summary.and_then(|(_, figures)| figures.retry_after_seconds)))
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use serde_json::{Value, json};
+use weir_api::check::QuotaExceeded;
 
 use crate::Answer;
 
@@ -26,14 +27,10 @@ impl Protocol {
 pub(crate) fn denied(answer: &Answer, protocol: Protocol) -> Response<String> {
     let wait = answer.retry_after();
     let mut response = match protocol {
-        Protocol::Http => problem(
-            StatusCode::TOO_MANY_REQUESTS,
-            json!({
-                "type": "https://iana.org/assignments/http-problem-types#quota-exceeded",
-                "violated-policies": answer.rule().as_slice(),
-                "retry_after_seconds": wait.map(|wait| wait.as_secs()),
-            }),
-        ),
+        Protocol::Http => {
+            let body = QuotaExceeded::new(answer.rule(), wait.map(|wait| wait.as_secs()));
+            problem(StatusCode::TOO_MANY_REQUESTS, json!(body))
+        }
         Protocol::Grpc(content_type) => {
             let mut response = grpc_status(content_type, RESOURCE_EXHAUSTED, "rate limit exceeded");
             // gRPC clients that retry wait for this long, and give up if it is negative.
@@ -49,13 +46,14 @@ pub(crate) fn denied(answer: &Answer, protocol: Protocol) -> Response<String> {
 /// The client may have caused it, so the request must not pass.
 pub(crate) fn invalid(detail: &str, protocol: Protocol) -> Response<String> {
     match protocol {
-        Protocol::Http => problem(StatusCode::BAD_REQUEST, json!({"detail": detail})),
+        Protocol::Http => {
+            problem(StatusCode::BAD_REQUEST, json!({"status": 400, "title": "Bad Request", "detail": detail}))
+        }
         Protocol::Grpc(content_type) => grpc_status(content_type, INVALID_ARGUMENT, "the rate limit cannot be checked"),
     }
 }
 
-fn problem(status: StatusCode, mut body: Value) -> Response<String> {
-    (body["status"], body["title"]) = (status.as_u16().into(), status.canonical_reason().into());
+fn problem(status: StatusCode, body: Value) -> Response<String> {
     let mut response = Response::new(body.to_string());
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));

@@ -109,3 +109,26 @@ pub struct RequestProblem {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
 }
+
+/// What a limited client is told, as `application/problem+json`.
+#[derive(Debug, Serialize)]
+pub struct QuotaExceeded<'a> {
+    r#type: &'static str,
+    title: &'static str,
+    status: u16,
+    #[serde(rename = "violated-policies")]
+    violated_policies: Vec<&'a str>,
+    retry_after_seconds: Option<u64>,
+}
+
+impl<'a> QuotaExceeded<'a> {
+    pub fn new(rules: impl IntoIterator<Item = &'a str>, retry_after_seconds: Option<u64>) -> Self {
+        Self {
+            r#type: "https://iana.org/assignments/http-problem-types#quota-exceeded",
+            title: "Too Many Requests",
+            status: 429,
+            violated_policies: rules.into_iter().collect(),
+            retry_after_seconds,
+        }
+    }
+}

@@ -120,7 +120,11 @@ impl Domain {
 
 /// Overrides never stack: of those that cover a rule, one wins.
 pub(crate) fn winner<'a>(granted: &[&'a Arc<Override>], rule: &Rule) -> Option<&'a Arc<Override>> {
-    granted.iter().copied().filter(|candidate| candidate.covers_in_domain(rule)).max_by_key(|&candidate| candidate.precedence())
+    granted
+        .iter()
+        .copied()
+        .filter(|candidate| candidate.covers_in_domain(rule))
+        .max_by_key(|&candidate| candidate.precedence())
 }
 
 /// Builds the next rule set. The one that it started from stays as it is.

@@ -66,7 +66,9 @@ async fn decide(limiter: &Limiter, context: &Context, deadline: Option<Duration>
 fn respond(decision: &Decision, styles: HeaderStyles) -> Response {
     let summary = decision.summary();
     let mut headers = Vec::new();
-    decision.headers(summary, styles, |name, value| headers.push(HeaderOption { header: Pair::header(name.as_str(), value) }));
+    decision.headers(summary, styles, |name, value| {
+        headers.push(HeaderOption { header: Pair::header(name.as_str(), value) })
+    });
     if !decision.allowed() {
         return deny(StatusCode::TOO_MANY_REQUESTS, headers, gateway::denial_body(decision, summary));
     }

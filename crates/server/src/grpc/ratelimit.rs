@@ -55,7 +55,9 @@ fn respond(decision: &Decision, of_descriptor: &[u128], styles: HeaderStyles) ->
     };
     let mut response =
         Response { overall_code: OK, statuses: of_descriptor.iter().map(status_of).collect(), ..Response::default() };
-    decision.headers(summary, styles, |name, value| response.response_headers_to_add.push(Pair::header(name.as_str(), value)));
+    decision.headers(summary, styles, |name, value| {
+        response.response_headers_to_add.push(Pair::header(name.as_str(), value))
+    });
     if !decision.allowed() {
         over_limit(&mut response, gateway::denial_body(decision, summary));
     } else if let Some(id) = &decision.request_id {

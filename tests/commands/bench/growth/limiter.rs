@@ -59,7 +59,10 @@ pub const CASES: &[(&str, usize, CaseOfSize)] = &[
     }),
     ("Trusted hops in `X-Forwarded-For`", 100, |size| Case {
         manifests: one_rule(json!({"match": {}, "key": ["client_ip"]})),
-        request: Request::ForwardAuth { uri: "/".into(), forwarded_for: format!("192.0.2.1{}", ", 10.0.0.1".repeat(size)) },
+        request: Request::ForwardAuth {
+            uri: "/".into(),
+            forwarded_for: format!("192.0.2.1{}", ", 10.0.0.1".repeat(size)),
+        },
     }),
     ("Rules that apply", 20, |size| Case { manifests: rules(size, |_| json!({})), request: check(json!({})) }),
     ("Calendar rules that apply", 20, |size| {
