@@ -45,7 +45,7 @@ impl Redis {
     pub(crate) async fn launch(program: &str, flags: &[&str], config: &str) -> Self {
         let (port, folder) = (free_port(), TempDir::with_prefix("weir-redis-").unwrap());
         let file = folder.path().join("redis.conf");
-        let base = format!("bind 127.0.0.1\nport {port}\nsave \"\"\nrepl-diskless-sync-delay 0");
+        let base = format!("bind 127.0.0.1\nport {port}\nsave \"\"\nhz 100\nrepl-diskless-sync-delay 0");
         std::fs::write(&file, format!("{base}\n{config}\n")).unwrap();
         let mut command = tool(program);
         command.arg(file).args(flags).current_dir(folder.path());
