@@ -54,8 +54,8 @@ impl RuleSet {
     /// Every override with the same domain, attribute and customer, `subject` included if it is in the set.
     pub fn overrides_beside<'a>(&'a self, subject: &Override) -> &'a [Arc<Override>] {
         let by_attribute = self.domains.get(&subject.spec().domain).map_or(&[][..], |domain| &domain.overrides);
-        let by_value = by_attribute.iter().find(|(name, _)| name == subject.attribute());
-        by_value.and_then(|(_, by_value)| by_value.get(subject.customer_digest())).map_or(&[], |bucket| bucket)
+        let found = by_attribute.iter().find(|(name, _)| name == subject.attribute());
+        found.map_or(&[], |(_, all)| all.get(subject.customer_digest()))
     }
 
     fn hidden(&self, subject: &Override, at: Timestamp) -> Vec<Finding> {

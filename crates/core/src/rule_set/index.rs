@@ -48,7 +48,9 @@ impl Index {
     pub fn remove(&mut self, rule: &Arc<Rule>) {
         for (features, hash) in places(rule) {
             for group in self.groups.iter_mut().filter(|group| group.features == features) {
-                super::remove_from_bucket(&mut group.rules, &hash, rule);
+                if group.rules.get_mut(&hash).is_some_and(|bucket| super::empties(bucket, rule)) {
+                    group.rules.remove(&hash);
+                }
             }
         }
         self.groups.retain(|group| !group.rules.is_empty());

@@ -1,13 +1,14 @@
 //! All rules and overrides in force: an immutable value, which an edit copies only in part.
 
+mod by_customer;
 mod explain;
 mod factors;
 mod findings;
 mod index;
 
-use std::hash::Hash;
 use std::sync::Arc;
 
+use by_customer::ByCustomer;
 pub use explain::{Applies, Explanation};
 pub use factors::{Factor, Factors};
 pub use findings::Finding;
@@ -15,7 +16,7 @@ use index::Index;
 use jiff::Timestamp;
 use smallvec::SmallVec;
 
-use crate::{Accuracy, Attributes, DEFAULT_DOMAIN, Digest, Override, Rule};
+use crate::{Accuracy, Attributes, DEFAULT_DOMAIN, Override, Rule};
 
 type Map<K, V> = imbl::GenericHashMap<K, V, foldhash::fast::RandomState, imbl::shared_ptr::DefaultSharedPtr>;
 
@@ -34,12 +35,11 @@ pub(crate) struct Domain {
     index: Index,
     approximate_rules: usize,
     /// By attribute.
-    overrides: Vec<(String, OverridesByValue)>,
+    overrides: Vec<(String, ByCustomer)>,
 }
 
 /// Nearly always one, which then costs no further cache miss.
 type Bucket<T> = SmallVec<[Arc<T>; 1]>;
-type OverridesByValue = Map<Digest, Bucket<Override>>;
 
 /// The active overrides of one caller.
 pub(crate) type Granted<'a> = SmallVec<[&'a Arc<Override>; 2]>;
@@ -113,7 +113,7 @@ impl Domain {
     }
 
     pub fn granted(&self, attributes: &Attributes, now: Timestamp) -> Granted<'_> {
-        let buckets = self.overrides.iter().filter_map(|(name, by_value)| by_value.get(attributes.get(name)?.digest()));
+        let buckets = self.overrides.iter().filter_map(|(name, all)| Some(all.get(attributes.get(name)?.digest())));
         buckets.flatten().filter(|candidate| candidate.is_active(now)).collect()
     }
 }
@@ -153,20 +153,20 @@ impl RuleSetEditor {
         self.0.overrides.insert(new.meta().id.clone(), new.clone());
         self.change_domain(&new.spec().domain, |domain| {
             let at = domain.overrides.iter().position(|(name, _)| name == new.attribute()).unwrap_or_else(|| {
-                domain.overrides.push((new.attribute().to_owned(), Map::default()));
+                domain.overrides.push((new.attribute().to_owned(), ByCustomer::new()));
                 domain.overrides.len() - 1
             });
-            domain.overrides[at].1.entry(*new.customer_digest()).or_default().push(new.clone());
+            domain.overrides[at].1.insert(new.clone());
         })
     }
 
     pub fn remove_override(&mut self, id: &str) -> &mut Self {
         let Some(old) = self.0.overrides.remove(id) else { return self };
         self.change_domain(&old.spec().domain, |domain| {
-            for (_, by_value) in domain.overrides.iter_mut().filter(|(name, _)| name == old.attribute()) {
-                remove_from_bucket(by_value, old.customer_digest(), &old);
+            for (_, all) in domain.overrides.iter_mut().filter(|(name, _)| name == old.attribute()) {
+                all.remove(&old);
             }
-            domain.overrides.retain(|(_, by_value)| !by_value.is_empty());
+            domain.overrides.retain(|(_, all)| !all.is_empty());
         })
     }
 
@@ -184,12 +184,10 @@ impl RuleSetEditor {
     }
 }
 
-fn remove_from_bucket<K: Hash + Eq + Clone, T>(map: &mut Map<K, Bucket<T>>, key: &K, old: &Arc<T>) {
-    let Some(bucket) = map.get_mut(key) else { return };
+/// Takes `old` out, and returns whether nothing is left.
+fn empties<T>(bucket: &mut Bucket<T>, old: &Arc<T>) -> bool {
     bucket.retain(|other| !Arc::ptr_eq(other, old));
-    if bucket.is_empty() {
-        map.remove(key);
-    }
+    bucket.is_empty()
 }
 
 impl std::fmt::Debug for RuleSet {
