@@ -57,12 +57,12 @@ impl MemoryStore {
 
     pub(crate) fn settle_pending(&self, decision: &mut Decision, now: f64) {
         let others_passed = decision.allowed();
-        let ops: SmallVec<[Op; 4]> = decision.pending().map(|outcome| outcome.op).collect();
-        let mut readings = Readings::new();
+        let (mut ops, mut readings) = (SmallVec::<[Op; 4]>::new(), Readings::new());
+        decision.pending().for_each(|outcome| ops.push(outcome.op));
         for together in atomic_runs(&ops) {
             self.settle(together, now, others_passed, &mut readings);
         }
-        decision.pending().zip(readings).for_each(|(outcome, reading)| outcome.verdict = Verdict::Counted(reading));
+        decision.pending().zip(&readings).for_each(|(outcome, &reading)| outcome.verdict = Verdict::Counted(reading));
     }
 
     pub(crate) fn settle_one(&self, op: Op, now: f64) -> Reading {

@@ -1,12 +1,12 @@
-//! Exact totals for each customer under one rule.
+//! Exact totals for each customer under each rule.
 
 use foldhash::HashMap;
 use jiff::Timestamp;
 use smallvec::SmallVec;
-use weir_bus::usage::{Counts, CustomerSpent, Entry, PLAN, Quota, Spent, is_storable, recorded};
-use weir_core::{Attribute, Digest, Rule, Verdict};
+use weir_bus::usage::{Counts, CustomerSpent, PLAN, Quota, is_storable, recorded};
+use weir_core::{Attribute, Digest, Verdict};
 
-use super::sample::Request;
+use super::sample::{Request, RuleAddress};
 
 /// The most rows in a ledger, over all its rules. Customers on paid plans may take as many again.
 pub const ROWS: usize = 100_000;
@@ -14,43 +14,34 @@ pub const ROWS: usize = 100_000;
 const INTRODUCTIONS: usize = 500;
 /// After this many of its ledger's intervals a row is sampled again, or forgotten if it was idle throughout.
 const MEMORY: u8 = 60;
-/// However long their names, this many rows fit in a batch.
-const ROWS_AN_ENTRY: usize = 100;
 
-/// What a ledger's rules have taken of the caps that they share.
+/// The customer's name, or the digest that stands for it. Inline, so that finding a customer reads no other memory.
+type Name = SmallVec<[u8; 32]>;
+
+/// One table for all rules, since a lookup misses the cache and a check reaches several rules.
 #[derive(Default)]
-pub struct Room {
+pub struct Customers {
+    named: HashMap<Name, Customer>,
+    overflow: Customer,
     rows: usize,
     introductions: usize,
 }
 
-impl Room {
-    pub fn with_rows(rows: usize) -> Self {
-        Self { rows, introductions: 0 }
-    }
-
-    pub fn is_crowded(&self) -> bool {
-        self.rows > ROWS / 2
-    }
-}
-
-/// The customer's name, or the digest that stands for it. Inline, so that finding a row reads no other memory.
-type Name = SmallVec<[u8; 32]>;
-
 #[derive(Default)]
-pub struct Customers {
-    rows: HashMap<Name, Row>,
-    overflow: Row,
+struct Customer {
+    /// By `rule`.
+    rows: SmallVec<[Row; 2]>,
+    is_digest: bool,
 }
 
 #[derive(Default)]
 struct Row {
+    rule: RuleAddress,
     counts: Counts,
     allowed_cost: i64,
     denied_cost: i64,
     plan: Option<Box<str>>,
     quota: Option<Box<Quota>>,
-    is_digest: bool,
     /// It has been added to in this interval.
     is_touched: bool,
     /// It was added to in an earlier interval.
@@ -61,20 +52,20 @@ struct Row {
 
 impl Customers {
     /// Allocates only for a customer's first check. Returns whether this request should be kept as a sample.
-    pub fn add(&mut self, request: &Request, customer: &Attribute, counts: Counts, cost: i64, room: &mut Room) -> bool {
-        let settings = request.settings;
+    pub fn add(&mut self, request: &Request, customer: &Attribute, counts: Counts, cost: i64) -> bool {
+        let (settings, rule) = (request.settings, request.rule_address());
         let is_digest = settings.policy.is_secret(customer.name()) || !is_storable(customer.value());
         let name = if is_digest { &customer.digest().0 } else { customer.value() };
         let plan = || request.attribute(PLAN);
         let pays = || plan().is_some_and(|plan| settings.paid_plans.iter().any(|paid| paid.as_bytes() == plan.value()));
-        let row = match self.rows.get_mut(name) {
+        let row = match self.named.get_mut(name).and_then(|known| known.row(rule)) {
             Some(row) => row,
-            None if room.rows < ROWS || room.rows < 2 * ROWS && pays() => {
-                room.rows += 1;
-                self.rows.entry(name.into()).or_insert(Row { is_digest, ..Row::default() })
+            None if self.rows < ROWS || self.rows < 2 * ROWS && pays() => {
+                self.rows += 1;
+                self.named.entry(name.into()).or_insert(Customer { is_digest, ..Customer::default() }).make_row(rule)
             }
             None => {
-                self.overflow.add(counts, cost);
+                self.overflow.make_row(rule).add(counts, cost);
                 return false;
             }
         };
@@ -89,38 +80,53 @@ impl Customers {
         if request.outcome.rule.spec().calendar.is_some() {
             row.note_quota(request);
         }
-        let is_sample = row.until_sample == 0 && room.introductions < INTRODUCTIONS;
+        let is_sample = row.until_sample == 0 && self.introductions < INTRODUCTIONS;
         if is_sample {
-            room.introductions += 1;
+            self.introductions += 1;
             row.until_sample = MEMORY;
         }
         is_sample
     }
 
-    /// Returns how many rows stay. Those of regular customers do, so that a flood of new names cannot take their place.
-    pub fn drain(&mut self, rule: &Rule, is_crowded: bool, entries: &mut Vec<Entry>) -> usize {
-        let mut spent = Vec::from_iter(self.overflow.is_touched.then(|| self.overflow.take(String::new())));
-        self.rows.retain(|name, row| {
-            let is_regular = row.is_touched && (row.has_returned || row.counts.checks() > 1);
-            row.idle = if row.is_touched { 0 } else { row.idle + 1 };
-            row.until_sample = row.until_sample.saturating_sub(1);
-            if row.is_touched {
-                let digest = name[..].try_into().ok().filter(|_| row.is_digest).map(Digest);
-                spent.push(
-                    row.take(digest.map_or_else(|| String::from_utf8_lossy(name).into(), |digest| digest.to_string())),
-                );
-            }
-            if is_crowded { is_regular } else { row.idle < MEMORY }
+    /// Returns what was spent under each rule, with an entry for every rule that has or had a row. The rows of regular
+    /// customers stay, so that a flood of new names cannot take their place.
+    pub fn drain(&mut self) -> HashMap<RuleAddress, Vec<CustomerSpent>> {
+        let overflow = self.overflow.rows.drain(..);
+        let mut spent: HashMap<_, _> = overflow.map(|mut row| (row.rule, vec![row.take(String::new())])).collect();
+        let is_crowded = self.rows > ROWS / 2;
+        (self.rows, self.introductions) = (0, 0);
+        self.named.retain(|name, Customer { rows, is_digest }| {
+            let digest = name[..].try_into().ok().filter(|_| *is_digest).map(Digest);
+            let text = || digest.map_or_else(|| String::from_utf8_lossy(name).into(), |digest| digest.to_string());
+            rows.retain(|row| {
+                let is_regular = row.is_touched && (row.has_returned || row.counts.checks() > 1);
+                row.idle = if row.is_touched { 0 } else { row.idle + 1 };
+                row.until_sample = row.until_sample.saturating_sub(1);
+                spent.entry(row.rule).or_default().extend(row.is_touched.then(|| row.take(text())));
+                if is_crowded { is_regular } else { row.idle < MEMORY }
+            });
+            self.rows += rows.len();
+            !rows.is_empty()
         });
-        if self.rows.capacity() > 8 * self.rows.len() {
-            self.rows.shrink_to_fit();
+        if self.named.capacity() > 8 * self.named.len() {
+            self.named.shrink_to_fit();
         }
-        let mut spent = spent.into_iter().peekable();
-        while spent.peek().is_some() {
-            let (domain, rule) = (rule.domain().to_owned(), rule.name().to_owned());
-            entries.push(Entry::Spent(Spent { domain, rule, customers: spent.by_ref().take(ROWS_AN_ENTRY).collect() }));
-        }
-        self.rows.len()
+        spent
+    }
+}
+
+impl Customer {
+    fn row(&mut self, rule: RuleAddress) -> Option<&mut Row> {
+        let at = self.rows.binary_search_by_key(&rule, |row| row.rule).ok()?;
+        Some(&mut self.rows[at])
+    }
+
+    fn make_row(&mut self, rule: RuleAddress) -> &mut Row {
+        let at = self.rows.binary_search_by_key(&rule, |row| row.rule).unwrap_or_else(|at| {
+            self.rows.insert(at, Row { rule, ..Row::default() });
+            at
+        });
+        &mut self.rows[at]
     }
 }
 

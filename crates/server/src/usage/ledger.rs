@@ -4,16 +4,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use weir_bus::usage::{Caller, Counts, Entry, PLAN, recorded};
+use weir_bus::usage::{Caller, Counts, Entry, PLAN, Spent, recorded};
 use weir_core::{Algorithm, Attribute, Check, Decision, Override, Phase, ROUTE, Rule};
 
 use super::Settings;
-use super::customers::{Customers, Room};
-use super::sample::Request;
+use super::customers::Customers;
+use super::sample::{Request, RuleAddress};
 use super::top_keys::TopKeys;
 
 /// The most plans, and the most routes, whose denials are told apart.
 const NAMES: usize = 200;
+/// However long their names, this many customers fit in a batch.
+const CUSTOMERS_AN_ENTRY: usize = 100;
 /// Latencies are rounded up to their top three bits, which is at most a quarter too much.
 const LATENCY_BITS: u32 = 3;
 const LATENCY_BUCKETS: usize = 128;
@@ -23,11 +25,11 @@ pub struct Ledger {
     degraded: i64,
     latencies: [i64; LATENCY_BUCKETS],
     /// By the rule's address, which the entry keeps from being used again. Likewise for overrides.
-    rules: HashMap<usize, RuleLedger>,
+    rules: HashMap<RuleAddress, RuleLedger>,
     overrides: HashMap<usize, Arc<Override>>,
     plans: Denials,
     routes: Denials,
-    room: Room,
+    customers: Customers,
     /// Samples that tell which counters a customer reaches.
     introductions: Vec<Caller>,
     busy: TopKeys,
@@ -39,7 +41,6 @@ pub struct Ledger {
 struct RuleLedger {
     rule: Arc<Rule>,
     counts: Counts,
-    customers: Customers,
 }
 
 #[derive(Default)]
@@ -50,7 +51,7 @@ struct Denials {
 
 impl Default for Ledger {
     fn default() -> Self {
-        let (checks, degraded, rules, overrides, plans, routes, room, introductions) = Default::default();
+        let (checks, degraded, rules, overrides, plans, routes, customers, introductions) = Default::default();
         let (busy, limited_customers, limited_others) = Default::default();
         let latencies = [0; LATENCY_BUCKETS];
         Self {
@@ -61,7 +62,7 @@ impl Default for Ledger {
             overrides,
             plans,
             routes,
-            room,
+            customers,
             introductions,
             busy,
             limited_customers,
@@ -104,18 +105,14 @@ impl Ledger {
 
     fn record_rule(&mut self, request: &Request, counts: Counts, cost: i64) {
         let outcome = request.outcome;
-        let ledger = self.rules.entry(Arc::as_ptr(&outcome.rule) as usize).or_insert_with(|| RuleLedger {
-            rule: outcome.rule.clone(),
-            counts: Counts::default(),
-            customers: Customers::default(),
-        });
-        ledger.counts += counts;
+        let new = || RuleLedger { rule: outcome.rule.clone(), counts: Counts::default() };
+        self.rules.entry(request.rule_address()).or_insert_with(new).counts += counts;
         if let Some(winner) = &outcome.winning_override {
             self.overrides.entry(Arc::as_ptr(winner) as usize).or_insert_with(|| winner.clone());
         }
         let customer = request.customer();
         if let Some(customer) = customer
-            && ledger.customers.add(request, customer, counts, cost, &mut self.room)
+            && self.customers.add(request, customer, counts, cost)
         {
             self.introductions.push(request.sample(false));
         }
@@ -154,17 +151,19 @@ impl Ledger {
             *tracked.entry((&caller.domain, &caller.rule)).or_default() += caller.counts;
         }
         let mut rules = HashMap::<(String, String), Counts>::default();
-        let (is_crowded, mut rows) = (self.room.is_crowded(), 0);
-        self.rules.retain(|_, RuleLedger { rule, counts, customers }| {
+        let mut spent = self.customers.drain();
+        self.rules.retain(|address, RuleLedger { rule, counts }| {
             let was_used = *counts != Counts::default();
             if was_used {
                 *rules.entry((rule.domain().to_owned(), rule.name().to_owned())).or_default() += std::mem::take(counts);
             }
-            let kept = customers.drain(rule, is_crowded, entries);
-            rows += kept;
-            was_used || kept > 0
+            let Some(mut spent) = spent.remove(address).map(Vec::into_iter) else { return was_used };
+            while spent.len() > 0 {
+                let customers = spent.by_ref().take(CUSTOMERS_AN_ENTRY).collect();
+                entries.push(Entry::Spent(Spent { domain: rule.domain().into(), rule: rule.name().into(), customers }));
+            }
+            true
         });
-        self.room = Room::with_rows(rows);
         for ((domain, rule), counts) in rules {
             let mut untracked = counts;
             untracked -= tracked.get(&(&*domain, &*rule)).copied().unwrap_or_default();

@@ -1,12 +1,16 @@
 //! A request as one rule saw it, and the sample that is kept of it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use weir_bus::usage::{Caller, Counts, Denial, IDENTITIES, PLAN, recorded};
 use weir_core::{Attribute, Check, Effect, Mode, Outcome, Part, ROUTE, Verdict};
 
 use super::Settings;
+
+/// Stands for one version of a rule, while a ledger holds that version.
+pub type RuleAddress = usize;
 
 pub struct Request<'a> {
     pub settings: &'a Settings,
@@ -32,6 +36,10 @@ impl<'a> Request<'a> {
 
     pub fn customer(&self) -> Option<&Attribute<'a>> {
         self.attribute(&self.settings.policy.customer_attribute).filter(|customer| !customer.value().is_empty())
+    }
+
+    pub fn rule_address(&self) -> RuleAddress {
+        Arc::as_ptr(&self.outcome.rule).addr()
     }
 
     pub fn counter(&self) -> u64 {
