@@ -12,10 +12,14 @@ pub use settings::Settings;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
+/// The allocator keeps freed memory for each thread, so one for each core of a large node could fill the pod.
+const MOST_WORKERS: usize = 4;
+
 /// Runs a program to its end, and prints its error if it has one.
 pub fn main(program: impl Future<Output = anyhow::Result<()>>) -> ExitCode {
     let run = || {
-        let runtime = tokio::runtime::Runtime::new()?;
+        let workers = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_WORKERS);
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
         let result = runtime.block_on(program);
         runtime.shutdown_background();
         result

@@ -25,15 +25,25 @@ impl Store {
             return Err(Error::Url("it does not start with postgres://".to_owned()));
         }
         let options: PgConnectOptions = url.parse().map_err(|error: sqlx::Error| Error::Url(error.to_string()))?;
+        Ok(Self::pooled(options.disable_statement_logging(), 10))
+    }
+
+    /// The same database through one further connection, for a task that sends large statements. Both ends of a
+    /// connection keep the memory that its largest statement took, which a whole pool would do many times over.
+    pub fn through_one_connection(&self) -> Self {
+        Self::pooled((*self.pool.connect_options()).clone(), 1)
+    }
+
+    fn pooled(options: PgConnectOptions, connections: u32) -> Self {
         let pool = PgPoolOptions::new()
-            .max_connections(10)
+            .max_connections(connections)
             .acquire_timeout(ACQUIRE_TIMEOUT)
             // Compiling a plan takes longer than any of Weir's queries.
             .after_connect(|connection, _| {
                 Box::pin(async { sqlx::raw_sql("set jit = off").execute(connection).await.map(drop) })
             })
-            .connect_lazy_with(options.disable_statement_logging());
-        Ok(Self { pool })
+            .connect_lazy_with(options);
+        Self { pool }
     }
 
     /// Brings the schema up to date. Several processes may do so at once.

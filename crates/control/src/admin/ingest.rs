@@ -67,7 +67,7 @@ impl Admin {
         if batches.is_empty() {
             return Ok(());
         }
-        let mut write = self.store.write_usage().await?;
+        let mut write = self.intake.write_usage().await?;
         let mut rollup = Rollup::new(self);
         for batch in batches {
             if write.claim(&batch.source, batch.number).await? {

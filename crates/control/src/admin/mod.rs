@@ -46,6 +46,8 @@ pub struct Admin(Arc<Shared>);
 
 pub struct Shared {
     store: Store,
+    /// For taking in usage.
+    intake: Store,
     bus: Bus,
     config: AdminConfig,
     factors: tokio::sync::watch::Receiver<weir_core::Factors>,
@@ -68,6 +70,7 @@ impl Admin {
         let oidc = oidc::Oidc::new(&config)?;
         Ok(Self(Arc::new(Shared {
             factors: bus.factors(),
+            intake: store.through_one_connection(),
             store,
             bus,
             config,

@@ -155,12 +155,23 @@ impl<'a> Rollup<'a> {
     pub async fn write(mut self, write: &mut UsageWrite) -> weir_store::Result<()> {
         let customers: Vec<_> = self.customers.into_values().collect();
         let admitted = write.admit(&customers, self.admin.config.max_customers.into()).await?;
-        let mut overflow = HashMap::<Timestamp, Counts>::new();
-        for Spending { tally, .. } in self.spending.iter_mut().filter(|row| !admitted.contains(&row.tally.name)) {
-            tally.name = OVERFLOW.to_owned();
-            *overflow.entry(tally.start).or_default() += Counts(tally.allowed, tally.denied, 0);
+        // Summed here, so that a flood of names costs Postgres a few rows.
+        let mut overflow = HashMap::<_, (Counts, i64, i64)>::new();
+        for row in self.spending.extract_if(.., |row| !admitted.contains(&row.tally.name)) {
+            let Tally { start, domain, rule, allowed, denied, would_deny, .. } = row.tally;
+            let (counts, allowed_cost, denied_cost) = overflow.entry((start, domain, rule)).or_default();
+            *counts += Counts(allowed, denied, would_deny);
+            *allowed_cost = allowed_cost.saturating_add(row.allowed_cost);
+            *denied_cost = denied_cost.saturating_add(row.denied_cost);
         }
-        self.tallies.extend(overflow.into_iter().map(|(at, counts)| (Facet::Overflow, tally(at, "", "", "", counts))));
+        for ((at, domain, rule), (counts, allowed_cost, denied_cost)) in overflow {
+            self.tallies.push((Facet::Overflow, tally(at, "", "", "", Counts(counts.0, counts.1, 0))));
+            self.spending.push(Spending {
+                tally: tally(at, &domain, &rule, OVERFLOW, counts),
+                allowed_cost,
+                denied_cost,
+            });
+        }
         self.quotas.retain(|quota| admitted.contains(&quota.customer));
         write.add_spending(&self.spending).await?;
         write.add_tallies(&self.tallies).await?;
