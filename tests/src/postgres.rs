@@ -1,5 +1,6 @@
 //! One Postgres server.
 
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::process::Command;
 
@@ -8,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::process::Signal;
 use crate::programs::output;
-use crate::{Process, Ready, free_port, tool};
+use crate::{Certificates, Process, Ready, eventually_eq, free_port, tool};
 
 const NOBODY: u32 = 65534;
 
@@ -16,11 +17,15 @@ const NOBODY: u32 = 65534;
 pub struct Postgres {
     pub process: Process,
     pub port: u16,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 impl Postgres {
     pub async fn start() -> Self {
+        Self::with_environment(&[]).await
+    }
+
+    pub async fn with_environment(variables: &[(&str, &str)]) -> Self {
         let (port, folder) = (free_port(), TempDir::with_prefix("weir-postgres-").unwrap());
         let mut initdb = unprivileged("initdb", folder.path());
         output(initdb.args(["--no-sync", "--auth=trust", "--username=weir", "--encoding=UTF8", "--locale=C"]));
@@ -28,8 +33,23 @@ impl Postgres {
         let mut postgres = unprivileged("postgres", folder.path());
         postgres.args(["-h", "127.0.0.1", "-p", &port.to_string(), "--unix_socket_directories=", "--fsync=off"]);
         postgres.args(["--full_page_writes=off", "--shared_buffers=32MB", "--dynamic_shared_memory_type=mmap"]);
+        postgres.envs(variables.iter().copied());
         let process = Process::start("postgres", postgres, Ready::Log("ready to accept connections")).await;
-        Self { process, port, _folder: folder }
+        Self { process, port, folder }
+    }
+
+    /// From now on it also speaks TLS.
+    pub async fn offer_tls(&self, certificates: &Certificates) {
+        let folder = self.folder.path();
+        for (source, name) in [(&certificates.certificate, "server.crt"), (&certificates.key, "server.key")] {
+            let path = folder.join(name);
+            std::fs::copy(source, &path).unwrap();
+            std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o600)).unwrap();
+            std::os::unix::fs::chown(&path, Some(folder.metadata().unwrap().uid()), None).unwrap();
+        }
+        self.query("alter system set ssl = on");
+        self.query("select pg_reload_conf()");
+        eventually_eq("Postgres speaks TLS", "on", async || self.query("show ssl")).await;
     }
 
     pub fn url(&self) -> String {

@@ -30,30 +30,42 @@ const PARTS: [(&str, Part); 7] = [
 pub async fn run(length: Duration, redis_timeout: Duration) -> ExitCode {
     let mut trials = Trials::begin(System::start(Part::Redis, redis_timeout).await, 0).await;
     let slices_a_quarter = (length.as_secs() / SLICE.as_secs() / 4).max(1);
-    let (mut peaks, mut keys) = ([[0.0_f64; 4]; PARTS.len()], 0);
+    let (mut samples, mut keys) = (PARTS.map(|_| Vec::new()), 0);
     for slice in 0..4 * slices_a_quarter {
         let load = new_keys(&trials.system, slice);
         let outcome = tokio::task::spawn_blocking(move || load.run()).await.unwrap().unwrap();
         assert_eq!(outcome.failed, 0, "checks got no decision");
         keys += outcome.allowed + outcome.denied;
         trials.checked_tally();
-        for ((_, part), peaks) in PARTS.iter().zip(&mut peaks) {
-            let peak = &mut peaks[(slice / slices_a_quarter) as usize];
-            *peak = peak.max(trials.system.process(*part).memory() as f64 / MIB);
+        for ((_, part), samples) in PARTS.iter().zip(&mut samples) {
+            samples.push(trials.system.process(*part).memory() as f64 / MIB);
         }
     }
 
-    println!("{keys} keys and customers, each used once, in {} minutes. Peak memory in MiB:\n", length.as_secs() / 60);
-    print_header(&["Process", "First quarter", "Second", "Third", "Last", "Flat"]);
+    let minutes = length.as_secs() / 60;
+    println!(
+        "{keys} keys and customers, each used once, in {minutes} minutes. Memory in MiB, as each quarter's median:\n"
+    );
+    print_header(&["Process", "First quarter", "Second", "Third", "Last", "Peak", "Flat"]);
     let mut all_flat = true;
-    for ((name, _), peaks) in PARTS.iter().zip(peaks) {
+    for ((name, _), mut samples) in PARTS.iter().zip(samples) {
+        let peak = samples.iter().copied().fold(0.0, f64::max);
+        // A leak lifts every sample. A vacuum or a garbage collection moves a few, and would decide a quarter's peak.
+        let medians: Vec<_> = samples.chunks_mut(slices_a_quarter as usize).map(median).collect();
         // The first quarter fills the caches.
-        let flat = peaks[3] <= 1.1 * peaks[1] + 4.0;
+        let flat = medians[3] <= 1.1 * medians[1] + 4.0;
         all_flat &= flat;
-        let [first, second, third, last] = peaks.map(|peak| format!("{peak:.1}"));
-        print_row(&[*name, &first, &second, &third, &last, if flat { "yes" } else { "**no**" }]);
+        let mut cells = vec![name.to_string()];
+        cells.extend(medians.into_iter().chain([peak]).map(|size| format!("{size:.1}")));
+        cells.push(if flat { "yes" } else { "**no**" }.to_owned());
+        print_row(&cells);
     }
     if all_flat { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn median(samples: &mut [f64]) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
 }
 
 fn new_keys(system: &System, slice: u64) -> Load {

@@ -30,8 +30,10 @@ struct Link {
 
 impl System {
     pub async fn start(topology: Part, redis_timeout: Duration) -> Self {
+        // Postgres then gives back what it frees, so that the soak sees what is in use, not its largest statement.
+        let postgres = Postgres::with_environment(&[("MALLOC_MMAP_THRESHOLD_", "65536")]);
         let (kubernetes, postgres, nats, counters) =
-            tokio::join!(Kubernetes::start(), Postgres::start(), Nats::start(), Counters::start(topology));
+            tokio::join!(Kubernetes::start(), postgres, Nats::start(), Counters::start(topology));
         kubernetes.install_crds().await;
 
         let mut links = Vec::new();

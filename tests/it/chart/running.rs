@@ -1,8 +1,6 @@
 //! The real programs, given exactly what the chart gives its pods.
 
 use std::fs;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
-use std::path::Path;
 
 use regex::Regex;
 use serde_json::{Value, json};
@@ -25,10 +23,11 @@ async fn with_external_servers_over_tls_the_operator_works_under_its_own_account
     let nats_flags = ["--tls", "--tlscert", certificate, "--tlskey", key, "--user", "weir", "--pass", "hunter2"];
     let (kubernetes, postgres, nats, mut redis) = tokio::join!(
         Kubernetes::start(),
-        postgres_with_tls(&certificates),
+        Postgres::start(),
         Nats::with_flags(&nats_flags),
         Redis::with_tls(&certificates, ""),
     );
+    postgres.offer_tls(&certificates).await;
     kubernetes.kubectl(&["create", "namespace", "weir"]);
     let read = |path| fs::read_to_string(path).unwrap();
     let nats_url = format!("tls://weir:hunter2@127.0.0.1:{}", nats.port);
@@ -115,19 +114,4 @@ async fn all_that_the_dashboard_and_the_alerts_ask_for_exists(prometheus: &Prome
         unanswered
     })
     .await;
-}
-
-async fn postgres_with_tls(certificates: &Certificates) -> Postgres {
-    let mut postgres = Postgres::start().await;
-    let folder = postgres.query("show data_directory");
-    for (from, name) in [(&certificates.certificate, "server.crt"), (&certificates.key, "server.key")] {
-        let path = Path::new(&folder).join(name);
-        fs::copy(from, &path).unwrap();
-        fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
-        chown(&path, Some(fs::metadata(&folder).unwrap().uid()), None).unwrap();
-    }
-    postgres.query("alter system set ssl = on");
-    postgres.process.signal(weir_tests::process::Signal::HUP);
-    eventually_eq("Postgres speaks TLS", "on", async || postgres.query("show ssl")).await;
-    postgres
 }

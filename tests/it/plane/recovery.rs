@@ -30,6 +30,7 @@ async fn limiters_converge_and_never_see_a_partial_set() {
     a_second_cluster_needs_its_own_name(&mut story, abroad).await;
     what_changes_while_the_operator_is_down_arrives_as_one_revision(&mut story).await;
     an_operator_that_crashed_takes_its_own_lease_back(&mut story).await;
+    an_operator_that_loses_its_lease_stands_by_until_it_is_free(&mut story).await;
     an_edit_waits_while_postgres_is_down(&mut story).await;
     a_restore_loses_only_what_the_admin_api_made_since(&mut story).await;
     a_wiped_database_is_filled_again(&mut story).await;
@@ -106,6 +107,28 @@ async fn an_operator_that_crashed_takes_its_own_lease_back(story: &mut Story) {
     operator.process.restart().await;
     eventually_eq("it leads again", 1.0, async || operator.metrics().await.sum("weir_operator_leader", &[])).await;
     assert_eq!(transitions(), before, "it did not wait for the Lease to lapse, as a stranger must");
+}
+
+async fn an_operator_that_loses_its_lease_stands_by_until_it_is_free(story: &mut Story) {
+    let Plane { operator, kubernetes, .. } = &story.plane;
+    // Each new holder's name is a renewal too, so the Lease cannot lapse on a slow machine.
+    let give_lease_to = |holder: &str| {
+        let patch = json!({"spec": {"holderIdentity": holder}}).to_string();
+        kubernetes.kubectl(&["patch", "lease", "weir-operator", "--type=merge", "--patch", &patch]);
+    };
+    let gauges = async || {
+        let metrics = operator.metrics().await;
+        ["weir_operator_leader", "weir_operator_resources_ready"].map(|name| metrics.sum(name, &[]))
+    };
+    eventually_eq("it counts its resources", [1.0, 2.0], gauges).await;
+
+    eventually_eq("it stands by, and counts none", [0.0, 0.0], async || {
+        give_lease_to(&format!("another-{}", rand::random::<u32>()));
+        gauges().await
+    })
+    .await;
+    give_lease_to("");
+    eventually_eq("it leads again", [1.0, 2.0], gauges).await;
 }
 
 async fn an_edit_waits_while_postgres_is_down(story: &mut Story) {

@@ -1,6 +1,5 @@
 //! Postgres and NATS as production has them: with passwords, behind TLS from a private authority.
 
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::PathBuf;
 
 use weir_bus::Bus;
@@ -13,15 +12,9 @@ const PASSWORD: &str = "p@ss/w,rd";
 const ENCODED_PASSWORD: &str = "p%40ss%2Fw%2Crd";
 
 /// From then on it takes only connections with TLS and the password.
-fn lock_down(postgres: &Postgres, certificates: &Certificates) {
+async fn lock_down(postgres: &Postgres, certificates: &Certificates) {
+    postgres.offer_tls(certificates).await;
     let folder = PathBuf::from(postgres.query("show data_directory"));
-    for (source, name) in [(&certificates.certificate, "server.crt"), (&certificates.key, "server.key")] {
-        let path = folder.join(name);
-        std::fs::copy(source, &path).unwrap();
-        std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o600)).unwrap();
-        std::os::unix::fs::chown(&path, Some(folder.metadata().unwrap().uid()), None).unwrap();
-    }
-    postgres.query("alter system set ssl = on");
     std::fs::write(folder.join("pg_hba.conf"), "hostssl all all 127.0.0.1/32 scram-sha-256\n").unwrap();
     postgres.query(&format!("alter role weir password '{PASSWORD}'; select pg_reload_conf()"));
 }
@@ -34,7 +27,7 @@ async fn rules_travel_over_tls_with_passwords_that_reach_no_log() {
             .map(|path| path.to_str().unwrap());
     let nats_flags = ["--user", "weir", "--pass", PASSWORD, "--tls", "--tlscert", certificate, "--tlskey", key];
     let (postgres, nats) = tokio::join!(Postgres::start(), Nats::with_flags(&nats_flags));
-    lock_down(&postgres, &certificates);
+    lock_down(&postgres, &certificates).await;
     let postgres_url = |ca| {
         let port = postgres.port;
         format!("postgres://weir:{ENCODED_PASSWORD}@127.0.0.1:{port}/postgres?sslmode=verify-full&sslrootcert={ca}")
