@@ -6,27 +6,19 @@ use clap::Args;
 use jiff::Timestamp;
 use weir_core::{AttributePolicy, Attributes, Digest, RuleSet};
 use weir_engine::rule_files;
+use weir_flags::PolicyFlags;
 
 /// Give these the values that the limiter has.
 #[derive(Args)]
 #[command(about = None, next_help_heading = "Installation")]
 pub struct Policy {
-    /// Attributes whose values are shown only as digests
-    #[arg(long, env = "WEIR_SECRET_ATTRIBUTES", value_name = "NAMES", value_delimiter = ',')]
-    #[arg(default_value = "api_key,authorization")]
-    secret_attributes: Vec<String>,
-
-    /// The attribute that names a customer
-    #[arg(long, env = "WEIR_CUSTOMER_ATTRIBUTE", value_name = "NAME", default_value = "customer")]
-    customer_attribute: String,
+    #[command(flatten)]
+    flags: PolicyFlags,
 }
 
 impl Policy {
     pub fn get(&self) -> AttributePolicy {
-        AttributePolicy {
-            secret_attributes: self.secret_attributes.iter().map(|name| name.trim().to_owned()).collect(),
-            customer_attribute: self.customer_attribute.trim().to_owned(),
-        }
+        self.flags.get()
     }
 
     pub fn load(&self, path: &Path) -> anyhow::Result<RuleSet> {

@@ -10,6 +10,7 @@ use http::HeaderName;
 use ipnet::IpNet;
 use weir_core::{HeaderStyles, parse_range};
 use weir_engine::EngineConfig;
+use weir_flags::PolicyFlags;
 
 // No `Debug`: the addresses may hold passwords.
 #[derive(Args, Clone)]
@@ -83,14 +84,8 @@ pub struct Config {
     #[arg(long, env = "WEIR_TRUSTED_PROXIES", value_name = "CIDR", value_delimiter = ',', value_parser = parse_range)]
     pub trusted_proxies: Vec<IpNet>,
 
-    /// Attributes whose values leave the process only as digests
-    #[arg(long, env = "WEIR_SECRET_ATTRIBUTES", value_name = "NAMES", value_delimiter = ',', value_parser = word)]
-    #[arg(default_value = "api_key,authorization")]
-    pub secret_attributes: Vec<String>,
-
-    /// The attribute that names a customer
-    #[arg(long, env = "WEIR_CUSTOMER_ATTRIBUTE", value_name = "NAME", default_value = "customer", value_parser = word)]
-    pub customer_attribute: String,
+    #[command(flatten)]
+    pub policy: PolicyFlags,
 
     /// The values of `plan` that pay
     #[arg(long, env = "WEIR_PAID_PLANS", value_name = "PLANS", value_delimiter = ',', value_parser = word)]

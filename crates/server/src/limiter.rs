@@ -77,12 +77,9 @@ pub struct Limiter {
 
 impl Shared {
     pub fn new(config: &Config) -> anyhow::Result<Self> {
-        let names = |list: &[String]| {
-            let mut names: Vec<_> = list.iter().filter(|name| !name.is_empty()).cloned().collect();
-            names.sort();
-            names.dedup();
-            names
-        };
+        let mut paid_plans: Vec<_> = config.paid_plans.iter().filter(|plan| !plan.is_empty()).cloned().collect();
+        paid_plans.sort();
+        paid_plans.dedup();
         let metrics = Metrics::default();
         let (calls, url) = (metrics.redis.clone(), config.redis.as_deref().map(str::trim).filter(|&url| url != "none"));
         let region = config.region.clone().filter(|region| !region.is_empty());
@@ -108,11 +105,8 @@ impl Shared {
             state: State::default(),
             metrics,
             usage: OnceLock::new(),
-            policy: AttributePolicy {
-                secret_attributes: names(&config.secret_attributes),
-                customer_attribute: config.customer_attribute.clone(),
-            },
-            paid_plans: names(&config.paid_plans),
+            policy: config.policy.get(),
+            paid_plans,
             region,
             region_lags: Mutex::default(),
             header_styles: config.headers,
