@@ -22,9 +22,15 @@ pub(super) fn advance(quota: &Quota, [used, at, past]: State, now: f64) -> State
     // A clock that steps back drains nothing until it has caught up.
     let now = now.max(at);
     let drained = (now - at) * quota.limit / quota.window;
-    // What is aside fades in the time that the bucket takes to drain, which is no faster than the larger one would.
-    let aside = (used - held + aside) * (1.0 - drained / quota.size).max(0.0);
+    // The larger bucket's rate is not known. This is never more than a multiplier adds to the smaller one's.
+    let aside = used - held + aside;
+    let aside = aside - drained * (aside / quota.size).min(1.0);
     [(held - drained).max(0.0), now, pack(quota.size, aside.max(0.0))]
+}
+
+pub(super) fn refund_aside(past: f64, amount: f64) -> f64 {
+    let (size, aside) = unpack(past);
+    pack(size, (aside - amount).max(0.0))
 }
 
 pub(super) fn falls_to(quota: &Quota, target: f64, [used, at, _]: State) -> f64 {

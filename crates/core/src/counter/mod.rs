@@ -160,8 +160,12 @@ impl Quota {
     /// Adds to an advanced level or window. A refund stops at zero.
     pub fn charge(&self, [used, time, third]: State, cost: f64) -> State {
         let sum = used + cost;
-        // What was charged just before a sliding window turned is refunded from the window before.
-        let third = if self.shape == Shape::Sliding && sum < 0.0 { (third + sum).max(0.0) } else { third };
+        let third = match self.shape {
+            // What was charged just before a sliding window turned is refunded from the window before.
+            Shape::Sliding if sum < 0.0 => (third + sum).max(0.0),
+            Shape::Level if sum < 0.0 => level::refund_aside(third, -sum),
+            _ => third,
+        };
         [sum.clamp(0.0, MAX_USED), time, third]
     }
 

@@ -30,7 +30,8 @@ impl Counter {
 
     pub fn record(&mut self, op: &Op, reading: &Reading) {
         self.state = reading.state;
-        self.whole_at = second(op.quota.whole_at(reading.state, reading.now));
+        // It never moves closer, as in Redis, so what a larger bucket has left aside is kept for long enough.
+        self.whole_at = self.whole_at.max(second(op.quota.whole_at(reading.state, reading.now)));
         self.worth = ((reading.used(op) / op.quota.size).min(1.0) * f64::from(u16::MAX - 1)) as u16;
         self.note(reading);
     }

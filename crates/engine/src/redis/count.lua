@@ -35,7 +35,9 @@ local function resize(used, aside, old_size, size, drained)
   local held = used
   if old_size > size * (1 + ROUNDING) then held = math.min(used, size) end
   if old_size < size * (1 - ROUNDING) then held = math.max(used, math.min(used + aside, size)) end
-  return held, math.max((used - held + aside) * math.max(1 - drained / size, 0), 0)
+  aside = used - held + aside
+  aside = math.max(aside - drained * math.min(aside / size, 1), 0)
+  return held, (unpack_packed('<f', pack('<f', aside)))
 end
 
 -- A set is a sorted set scored by each entry's end. An entry is its holder (12 bytes), its amount and a serial
@@ -203,7 +205,7 @@ while position <= length do
     if fits and gates_passed and cost ~= 0 then
       count = count + cost
       if count < 0 then
-        if shape == SLIDING then third = math.max(third + count, 0) end
+        if shape == SLIDING or shape == LEVEL then third = math.max(third + count, 0) end
         count = 0
       elseif count > MAX_USED then
         count = MAX_USED

@@ -43,8 +43,38 @@ on_every_store! {
 
         pod.wait("1s");
         assert_eq!(pod.passes(3, "api_key=k").await, 1);
-        // Ten have come back in that second, and one is spent.
-        assert_eq!(pod.passes(20, ACME).await, 9);
+        assert_eq!(pod.passes(20, ACME).await, 1);
+    }
+
+    async fn nor_do_they_when_the_rule_s_own_burst_drains_much_sooner(mut pod) {
+        pod.rule("r", with(limit("TokenBucket", 600, "1m"), json!({"burst": 10})));
+        pod.grant("deal", json!({"limit": 1200, "rules": ["r"]}));
+        assert!(pod.decide(pod.ask(ACME).with_cost(1200)).await.allowed());
+
+        pod.wait("1s");
+        assert!(pod.check("api_key=k").await.allowed());
+        // Twenty have come back in that second, and one is spent.
+        assert_eq!(pod.left("r", ACME).await, 19);
+    }
+
+    async fn a_refund_without_the_override_s_attribute_is_given_back_whole(pod) {
+        pod.rule("r", limit("TokenBucket", 100, "1m"));
+        pod.grant("launch", json!({"multiplier": 10}));
+        assert!(pod.decide(pod.ask(ACME).with_cost(1000)).await.allowed());
+
+        pod.decide(pod.named("r", "k").with_cost(-500).with_phase(Phase::Report)).await;
+        assert_eq!(pod.left("r", ACME).await, 500);
+    }
+
+    async fn work_that_was_admitted_before_a_block_is_still_charged_and_frees_its_slot(mut pod) {
+        pod.rule("tokens", with(limit("FixedWindow", 5000, "1d"), json!({"costFrom": "tokens"})));
+        pod.rule("slots", limit("Concurrency", 1, "1d"));
+        assert!(pod.check("api_key=k,customer=acme,request_id=1").await.allowed());
+
+        pod.grant("abuse", json!({"action": "Block", "expiresAt": "2030-01-01T00:10:00Z"}));
+        assert!(pod.decide(pod.report("api_key=k,customer=acme,request_id=1,tokens=4000")).await.allowed());
+        pod.wait("10m");
+        assert_eq!((pod.left("tokens", ACME).await, pod.left("slots", ACME).await), (1000, 1));
     }
 
     async fn a_lowered_limit_and_then_an_override_leave_what_was_really_used(pod) {
@@ -58,11 +88,11 @@ on_every_store! {
         assert_eq!(pod.left("r", ACME).await, 421);
     }
 
-    async fn a_second_override_finds_nothing_left_of_the_first_one_s_usage(mut pod) {
+    async fn a_second_override_finds_nothing_of_the_first_one_s_usage_once_that_has_drained(mut pod) {
         pod.rule("r", limit("TokenBucket", 10, "10s"));
         pod.grant("first", json!({"multiplier": 10, "expiresAt": "2030-01-01T00:00:01Z"}));
         assert!(pod.decide(pod.ask(ACME).with_cost(100)).await.allowed());
-        for _ in 0..60 {
+        for _ in 0..140 {
             pod.wait("1s");
             assert_eq!(pod.passes(2, ACME).await, 1);
         }
