@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::key::first;
-use crate::{Algorithm, Attribute, Check, Digest, FailMode, Figures, Mode, Op, Override, Reading, Role, Rule, Shape};
+use crate::{
+    Algorithm, Attribute, Check, Digest, FailMode, Figures, Mode, Op, Override, Part, Reading, Role, Rule, Shape,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Decision {
@@ -30,6 +32,8 @@ pub struct Outcome {
     pub parts: u128,
     /// Which of the check's `keys` named this counter.
     pub(crate) named_key: Option<u8>,
+    /// Which of those parts it was charged for.
+    pub(crate) part: u8,
     /// `onMissingKey` (Shared or Deny) decided.
     pub key_is_missing: bool,
     /// The fail mode that decided, because Redis did not.
@@ -103,6 +107,11 @@ impl Outcome {
     /// A report or a refund, rather than a check.
     pub fn is_report(&self) -> bool {
         self.op.role == Role::Force
+    }
+
+    /// The part of its check that it was charged for.
+    pub fn part<'a>(&self, check: &'a Check<'a>) -> &'a Part<'a> {
+        &check.parts[usize::from(self.part)]
     }
 
     /// The attributes of the rule's key, if its check gave them in `keys`.

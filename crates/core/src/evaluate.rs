@@ -171,7 +171,8 @@ impl Planner<'_> {
         let quota = rule.quota(limits, &part.attributes, self.now);
         let cost = self.cost(rule, part);
         let verdict = match (standing.effect, standing.missing_key.map(|_| rule.on_missing_key()), &cost) {
-            (Effect::Block, ..) => {
+            // A report tells of work that was admitted before the block.
+            (Effect::Block, ..) if is_check => {
                 let until = standing.winning_override.and_then(|block| block.spec().expires_at);
                 Verdict::Blocked { left: until.map(|until| until.duration_since(self.now).unsigned_abs()) }
             }
@@ -207,6 +208,7 @@ impl Planner<'_> {
             mode: standing.mode,
             cost,
             parts: 1 << index,
+            part: index as u8,
             named_key,
             key_is_missing: standing.missing_key.is_some(),
             degraded: None,

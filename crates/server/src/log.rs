@@ -90,9 +90,8 @@ impl SampledLog {
 /// The counter's key, such as `api_key=sha256:…`.
 fn key(check: &Check, outcome: &Outcome, policy: &AttributePolicy) -> String {
     let named = outcome.named_attributes(check).unwrap_or_default();
-    let part = check.parts.get(outcome.parts.trailing_zeros() as usize);
     let pairs = outcome.rule.key_attributes().iter().enumerate().filter_map(|(index, name)| {
-        let attribute = named.get(index).or_else(|| part?.attributes.get(name))?;
+        let attribute = named.get(index).or_else(|| outcome.part(check).attributes.get(name))?;
         Some(format!("{name}={:.128}", attribute.sealed(policy)))
     });
     pairs.collect::<Vec<_>>().join(" ")

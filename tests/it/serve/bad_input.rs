@@ -114,6 +114,7 @@ async fn a_gateway_gets_a_denial_for_what_is_past_the_limits_since_an_error_woul
         let response = RateLimitResponse::decode(answer.unwrap()).unwrap();
         let body = String::from_utf8_lossy(&response.raw_body);
         assert!(response.overall_code() == Code::OverLimit && body.contains(words), "{body}");
+        assert!(response.statuses.len() <= 128);
     }
     let key = format!("X-API-Key: {}", "k".repeat(65_537));
     let forwarded = Raw::send(limiter.http_port, "GET /v1/auth/traefik", &[key.as_bytes()], "").await;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use weir_core::{Calendar, Check, Decision, Figures, HeaderStyles, Outcome, REQUEST_ID};
+use weir_core::{Calendar, Check, Decision, Figures, HeaderStyles, MAX_ATTRIBUTES, Outcome, REQUEST_ID};
 
 use super::descriptors::{self, Parts};
 use super::proto::Pair;
@@ -69,7 +69,9 @@ fn respond(decision: &Decision, of_descriptor: &[u128], styles: HeaderStyles) ->
 
 /// An error would make Envoy let the request through.
 fn deny(refusal: Refusal, descriptors: usize) -> Bytes {
-    let statuses = (0..descriptors).map(|_| DescriptorStatus { code: OVER_LIMIT, ..DescriptorStatus::default() });
+    // A caller that reads nothing must not make us hold an answer as large as its request.
+    let statuses = (0..descriptors.min(MAX_ATTRIBUTES))
+        .map(|_| DescriptorStatus { code: OVER_LIMIT, ..DescriptorStatus::default() });
     let mut response = Response { statuses: statuses.collect(), ..Response::default() };
     over_limit(&mut response, gateway::denial_for(refusal).to_json());
     wire::encode(&response)

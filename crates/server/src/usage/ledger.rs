@@ -76,7 +76,7 @@ impl Ledger {
         let allowed = decision.allowed();
         let mut would_deny = false;
         for outcome in &decision.outcomes {
-            let part = &check.parts[outcome.parts.trailing_zeros() as usize];
+            let part = outcome.part(check);
             let (counts, cost) = match (outcome.is_report(), allowed) {
                 // Freeing a slot gives nothing back.
                 (true, _) if outcome.rule.spec().algorithm == Algorithm::Concurrency => continue,

@@ -84,6 +84,16 @@ fn a_denial_counts_only_against_the_rule_that_denied_and_a_look_not_at_all() {
 }
 
 #[test]
+fn a_check_that_shares_its_counter_with_a_look_is_counted() {
+    let bench = Bench::new("customer", vec![("a", rule("customer"))]);
+    let acme = check(&[("customer", "acme")]);
+
+    bench.record(&Check::of_parts([acme.clone().with_cost(0).parts, acme.parts].concat()), &[]);
+
+    assert_eq!(totals(&bench.usage.harvest()), [("a", "acme", Counts(1, 0, 0), 1, 0)]);
+}
+
+#[test]
 fn reports_add_cost_and_refunds_take_it_off() {
     let bench =
         Bench::new("customer", vec![("tokens", RuleSpec { cost_from: Some("tokens".into()), ..rule("customer") })]);
