@@ -24,7 +24,7 @@ pub(crate) fn caller_of(address: IpAddr) -> String {
 pub(crate) fn without_port_and_root(host: &[u8]) -> &[u8] {
     let mut name = match host.iter().rposition(|byte| !byte.is_ascii_digit()).map(|at| host.split_at(at)) {
         // The last group of an IPv6 address without brackets is no port.
-        Some((name, [b':', ..])) if name.ends_with(b"]") || !name.contains(&b':') => name,
+        Some((name, [b':', ..])) if name.starts_with(b"[") || !name.contains(&b':') => name,
         _ => host,
     };
     while let [rest @ .., b'.'] = name {
