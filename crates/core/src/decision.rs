@@ -30,10 +30,10 @@ pub struct Outcome {
     pub cost: i64,
     /// Bit n is set if part n of the check reached this counter.
     pub parts: u128,
-    /// Which of the check's `keys` named this counter.
-    pub(crate) named_key: Option<u8>,
     /// Which of those parts it was charged for.
     pub(crate) part: u8,
+    /// Which of the check's `keys` named this counter.
+    pub(crate) named_key: Option<u8>,
     /// `onMissingKey` (Shared or Deny) decided.
     pub key_is_missing: bool,
     /// The fail mode that decided, because Redis did not.

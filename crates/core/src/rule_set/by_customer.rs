@@ -16,16 +16,15 @@ type Table = HashMap<Digest, Bucket<Override>>;
 pub(super) struct ByCustomer {
     /// One for each first byte of a digest.
     tables: Box<[Arc<Table>]>,
-    count: usize,
 }
 
 impl ByCustomer {
     pub fn new() -> Self {
-        Self { tables: std::iter::repeat_n(Arc::default(), 256).collect(), count: 0 }
+        Self { tables: std::iter::repeat_n(Arc::default(), 256).collect() }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.count == 0
+        self.tables.iter().all(|table| table.is_empty())
     }
 
     pub fn get(&self, customer: &Digest) -> &[Arc<Override>] {
@@ -34,16 +33,13 @@ impl ByCustomer {
 
     pub fn insert(&mut self, new: Arc<Override>) {
         self.table_mut(&new).entry(*new.customer_digest()).or_default().push(new);
-        self.count += 1;
     }
 
-    /// `old` must have been inserted.
     pub fn remove(&mut self, old: &Arc<Override>) {
         let table = self.table_mut(old);
         if table.get_mut(old.customer_digest()).is_some_and(|bucket| super::empties(bucket, old)) {
             table.remove(old.customer_digest());
         }
-        self.count -= 1;
     }
 
     fn table_mut(&mut self, of: &Override) -> &mut Table {
