@@ -52,7 +52,8 @@ impl Bucket {
         let last_sequence = stream.cached_info().state.last_sequence;
         let (held, markers, digest) = Default::default();
         let mut bucket = Self { bus: bus.clone(), stream, held, markers, digest, last_sequence, head: None };
-        read_all(bus, |record| bucket.note(record.key, record.value.as_deref(), record.sequence)).await?;
+        read_up_to(bus, last_sequence, |record| bucket.note(record.key, record.value.as_deref(), record.sequence))
+            .await?;
         Ok(bucket)
     }
 
@@ -72,7 +73,7 @@ impl Bucket {
     /// Reads every entry that can be understood.
     pub async fn entries(&self) -> Result<HashMap<String, Entry>> {
         let mut entries = HashMap::new();
-        read_all(&self.bus, |record| {
+        read_up_to(&self.bus, self.last_sequence, |record| {
             match record.value.and_then(|value| serde_json::from_slice(&value).ok()) {
                 Some(entry) => entries.insert(record.key, entry),
                 None => entries.remove(&record.key),
@@ -168,12 +169,14 @@ impl Bucket {
     }
 }
 
-async fn read_all(bus: &Bus, mut visit: impl FnMut(Record)) -> Result<()> {
+/// An entry that is replaced meanwhile may be missed, and then the bucket is no longer as it was left.
+async fn read_up_to(bus: &Bus, last_sequence: u64, mut visit: impl FnMut(Record)) -> Result<()> {
     let mut reader = Reader::open(bus).await?;
     let mut done = reader.began_empty;
     while !done {
         let record = tokio::time::timeout(Duration::from_secs(10), reader.next()).await.map_err(Error::nats)??;
-        done = record.is_latest;
+        // The last write may have been purged, so its sequence alone would not do.
+        done = record.is_latest || record.sequence >= last_sequence;
         visit(record);
     }
     Ok(())

@@ -57,8 +57,14 @@ impl Follower {
         self.replica.forget_bucket();
         let mut last_head = None;
         let mut was_behind = false;
+        // The sequence of the last record, if that was a `head` that did not match.
+        let mut unmatched = None;
         loop {
             let Ok(record) = timeout(QUIET, reader.next()).await else {
+                if unmatched.is_some() && std::mem::replace(&mut self.doubted, unmatched) != unmatched {
+                    tracing::warn!("the rule set does not match its digest; reading it again");
+                    return Ok(());
+                }
                 // A bucket that was made anew counts from 1 again, and a resumed reader skips that in silence.
                 let is_behind = self.current_head().await.is_some_and(|head| Some(head) != last_head);
                 if is_behind && was_behind {
@@ -68,7 +74,7 @@ impl Follower {
                 continue;
             };
             let record = record?;
-            was_behind = false;
+            (was_behind, unmatched) = (false, None);
             if record.key != HEAD {
                 self.replica.receive(record.key, record.value);
                 continue;
@@ -76,11 +82,9 @@ impl Follower {
             let value = record.value.unwrap_or_default();
             let head = serde_json::from_slice::<Head>(&value).ok().filter(|head| self.replica.matches(head));
             last_head = Some(value);
-            if let Some(head) = head {
-                apply(self.commit(head.revision).await?);
-            } else if record.is_latest && self.doubted.replace(record.sequence) != Some(record.sequence) {
-                tracing::warn!("the rule set does not match its digest; reading it again");
-                return Ok(());
+            match head {
+                Some(head) => apply(self.commit(head.revision).await?),
+                None => unmatched = Some(record.sequence),
             }
         }
     }

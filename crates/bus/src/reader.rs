@@ -12,7 +12,8 @@ pub(crate) struct Record {
     /// `None` for a deletion.
     pub value: Option<Bytes>,
     pub sequence: u64,
-    /// Whether nothing had been written after it when it was sent.
+    /// Whether nothing had been written after it when it was sent. NATS may never say so to a reader that began while
+    /// entries were being replaced.
     pub is_latest: bool,
 }
 

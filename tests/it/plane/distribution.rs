@@ -22,6 +22,16 @@ async fn open_bucket(nats: &Nats) -> Bucket {
     Bucket::open(&Bus::connect(&nats.url(), None).await.unwrap(), 1).await.unwrap()
 }
 
+fn revision(number: i64) -> Revision {
+    Revision { epoch: "one".to_owned(), number }
+}
+
+fn entry(name: &str, limit: i64) -> Entry {
+    let spec = serde_json::value::to_raw_value(&rule("default", name, serde_json::json!({"limit": limit}))["spec"]);
+    let (name, created_at, spec) = (name.to_owned(), Default::default(), spec.unwrap());
+    Entry { kind: Kind::Rule, name, created_at, resource: None, shadow_until: None, spec }
+}
+
 /// Forwards to NATS until the client has sent as many bytes as the budget holds. Returns its port.
 async fn metered_proxy(nats_port: u16, budget: Arc<AtomicI64>) -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -70,6 +80,24 @@ async fn a_publisher_killed_in_the_middle_of_a_revision_leaves_no_partial_set() 
     assert_eq!(newcomer.history(), [all_at(2)]);
 }
 
+/// NATS miscounts what is left for a reader that begins while entries are being replaced.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_bucket_opens_amid_writes_and_knows_if_it_missed_any() {
+    let nats = Nats::start().await;
+    let bus = Bus::connect(&nats.url(), None).await.unwrap();
+    let mut writer = open_bucket(&nats).await;
+    let mut rewrite = async |number| {
+        let entries = (0..300).map(|index| (format!("rule-{index}"), Some(entry(&format!("rule-{index}"), number))));
+        writer.publish(entries, revision(number), "stamp".to_owned()).await.unwrap();
+    };
+    rewrite(1).await;
+    for number in 2..60 {
+        let (opened, ()) = tokio::join!(Bucket::open(&bus, 1), rewrite(number));
+        let opened = opened.unwrap();
+        assert!(opened.ids().count() == 300 || !opened.is_as_left().await.unwrap());
+    }
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_wiped_or_damaged_bucket_is_repaired_and_no_limiter_notices() {
     let (postgres, mut nats, store) = servers().await;
@@ -99,12 +127,24 @@ async fn a_wiped_or_damaged_bucket_is_repaired_and_no_limiter_notices() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_limiter_that_missed_a_deletion_reads_the_bucket_again() {
+    let nats = Nats::start().await;
+    let both = ["a", "b"].map(|name| (name.to_owned(), Some(entry(name, 1))));
+    open_bucket(&nats).await.publish(both, revision(1), "stamp".to_owned()).await.unwrap();
+    let follower = Follower::join(&nats.url()).await;
+    follower.reaches(&limits(&[("a", 1), ("b", 1)])).await;
+
+    // Unlike a deletion, this leaves no marker for a reader to see.
+    let jetstream = async_nats::jetstream::new(async_nats::connect(nats.url()).await.unwrap());
+    jetstream.get_stream("KV_weir-rules").await.unwrap().purge().filter("$KV.weir-rules.b").await.unwrap();
+    open_bucket(&nats).await.publish([], revision(2), "stamp".to_owned()).await.unwrap();
+    follower.reaches(&limits(&[("a", 1)])).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_former_publisher_cannot_undo_its_successor() {
     let nats = Nats::start().await;
-    let publish = async |bucket: &mut Bucket, number| {
-        let revision = Revision { epoch: "one".to_owned(), number };
-        bucket.publish([], revision, "stamp".to_owned()).await
-    };
+    let publish = async |bucket: &mut Bucket, number| bucket.publish([], revision(number), "stamp".to_owned()).await;
     let mut former = open_bucket(&nats).await;
     publish(&mut former, 1).await.unwrap();
     publish(&mut open_bucket(&nats).await, 3).await.unwrap();
@@ -136,14 +176,8 @@ async fn an_unfilled_database_publishes_nothing_and_a_limiter_that_leaves_is_not
 async fn a_deletion_leaves_nothing_behind_and_its_id_can_be_used_again() {
     let nats = Nats::start().await;
     let publish = async |bucket: &mut Bucket, number, name: &str, limit: Option<i64>| {
-        let entry = limit.map(|limit| {
-            let spec =
-                serde_json::value::to_raw_value(&rule("default", name, serde_json::json!({"limit": limit}))["spec"]);
-            let (name, created_at, spec) = (name.to_owned(), Default::default(), spec.unwrap());
-            Entry { kind: Kind::Rule, name, created_at, resource: None, shadow_until: None, spec }
-        });
-        let revision = Revision { epoch: "one".to_owned(), number };
-        bucket.publish([(name.to_owned(), entry)], revision, "stamp".to_owned()).await.unwrap();
+        let change = (name.to_owned(), limit.map(|limit| entry(name, limit)));
+        bucket.publish([change], revision(number), "stamp".to_owned()).await.unwrap();
     };
     let mut bucket = open_bucket(&nats).await;
     publish(&mut bucket, 1, "a", Some(1)).await;
