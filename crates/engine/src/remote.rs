@@ -93,12 +93,19 @@ impl<'a> Settlement<'a> {
     }
 
     fn repeat_denials(&mut self) {
-        let now = self.store_time();
+        let (now, memory) = (self.store_time(), &self.shared.memory);
+        let (mut known, mut has_other_gates) = (SmallVec::<[_; 2]>::new(), false);
         for outcome in self.decision.pending().filter(|outcome| outcome.op.role == Role::Gate) {
-            if let Some(reading) = self.shared.memory.blocked(&outcome.op, now) {
-                outcome.verdict = Verdict::Counted(reading);
+            match memory.blocked(&outcome.op, now) {
+                Some(reading) => known.push((outcome, reading)),
+                None => has_other_gates = true,
             }
         }
+        // Another gate may have a longer wait, which only Redis knows.
+        if known.first().is_none_or(|(outcome, _)| has_other_gates && memory.may_ask_again(&outcome.op.key, now)) {
+            return;
+        }
+        known.into_iter().for_each(|(outcome, reading)| outcome.verdict = Verdict::Counted(reading));
         self.decision.cancel_if_denied();
     }
 

@@ -76,6 +76,25 @@ async fn a_blocked_key_is_denied_without_redis_until_a_refund_elsewhere_is_seen(
 }
 
 #[tokio::test]
+async fn a_blocked_caller_is_told_of_another_rules_longer_wait_unless_it_floods() {
+    let redis = Redis::start().await;
+    let pod = Pod::on(Some(&redis.url())).await;
+    pod.rule("brief", with(limit("FixedWindow", 1, "2s"), json!({"key": ["user"]})));
+    pod.rule("long", limit("FixedWindow", 1, "40m"));
+    assert!(pod.check("api_key=spent").await.allowed());
+    assert_eq!(pod.passes(2, "user=u").await, 1);
+
+    let denial = pod.check("user=u,api_key=spent").await;
+    assert_eq!((denial.summary().unwrap().0.rule.name(), figures(&denial).retry_after_seconds), ("long", Some(2400)));
+
+    let calls = redis.calls("evalsha").await;
+    for key in 0..1000 {
+        assert!(!pod.check(&format!("user=u,api_key={key}")).await.allowed());
+    }
+    assert!(redis.calls("evalsha").await - calls < 50);
+}
+
+#[tokio::test]
 async fn a_flood_of_new_keys_stays_under_the_cap_and_frees_no_blocked_key() {
     let pod = Pod::configured(EngineConfig { max_counters: 4096, ..Default::default() }).await;
     pod.rule("r", limit("FixedWindow", 2, "1h"));

@@ -6,7 +6,7 @@
 mod shard;
 
 use std::hash::BuildHasher;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use foldhash::fast::FixedState;
 use jiff::Timestamp;
@@ -21,11 +21,15 @@ const SHARDS: usize = 128;
 const BLOCKED_CLASSES: usize = 2048;
 /// The longest that a denial is repeated without asking Redis, so that a refund through another pod is seen.
 const BLOCKED_FOR: f64 = 1e6;
+/// How many checks a second from a blocked key still go to Redis for the sake of their other rules.
+const ASKS_WHILE_BLOCKED: u64 = 3;
 
 pub struct MemoryStore {
     shards: Box<[Mutex<Shard>]>,
     /// For each class of keys, the last second in which one may be blocked. It spares most checks a lookup.
     blocked_classes: Box<[AtomicU32]>,
+    /// For each class, its next turn to ask while blocked. Turns are numbered from the epoch.
+    turns_to_ask: Box<[AtomicU64]>,
 }
 
 type Readings = SmallVec<[Reading; 4]>;
@@ -36,6 +40,7 @@ impl MemoryStore {
         Self {
             shards: (0..SHARDS).map(|_| Mutex::new(Shard::new(max_counters.div_ceil(SHARDS)))).collect(),
             blocked_classes: (0..BLOCKED_CLASSES).map(|_| AtomicU32::new(0)).collect(),
+            turns_to_ask: (0..BLOCKED_CLASSES).map(|_| AtomicU64::new(0)).collect(),
         }
     }
 
@@ -115,14 +120,14 @@ impl MemoryStore {
         counter.blocked_until = 0.0;
         if blocks {
             (counter.blocked_until, counter.blocked_question) = (reading.now + BLOCKED_FOR, question(op));
-            self.blocked_class(&op.key).fetch_max(second(counter.blocked_until), Relaxed);
+            self.blocked_classes[class_index(&op.key)].fetch_max(second(counter.blocked_until), Relaxed);
         }
         shard.make_room(reading.now);
     }
 
     /// A denial that needs no Redis: since its last one, other pods can only have used more.
     pub(crate) fn blocked(&self, op: &Op, now: f64) -> Option<Reading> {
-        if self.blocked_class(&op.key).load(Relaxed) < second(now) {
+        if self.blocked_classes[class_index(&op.key)].load(Relaxed) < second(now) {
             return None;
         }
         let shard = self.shard(&op.key);
@@ -130,6 +135,13 @@ impl MemoryStore {
         // A log's summary holds only until enough of it ends.
         let is_known = counter.blocked_question == question(op) && (!op.quota.is_set() || now < counter.state[2]);
         Some(op.meet(counter.state, now)).filter(|reading| is_known && !reading.fits)
+    }
+
+    /// Takes one of this second's turns for a blocked key to ask Redis, if any is left.
+    pub(crate) fn may_ask_again(&self, key: &CounterKey, now: f64) -> bool {
+        let first = u64::from(second(now)) * ASKS_WHILE_BLOCKED;
+        let take = |next: u64| (next < first + ASKS_WHILE_BLOCKED).then_some(next.max(first) + 1);
+        self.turns_to_ask[class_index(key)].fetch_update(Relaxed, Relaxed, take).is_ok()
     }
 
     pub(crate) fn forget(&self, key: &CounterKey) {
@@ -140,10 +152,6 @@ impl MemoryStore {
         self.shards[turn % SHARDS].lock().sweep(now);
     }
 
-    fn blocked_class(&self, key: &CounterKey) -> &AtomicU32 {
-        &self.blocked_classes[usize::from(u16::from_le_bytes([key.digest[1], key.digest[2]])) % BLOCKED_CLASSES]
-    }
-
     fn shard(&self, key: &CounterKey) -> MutexGuard<'_, Shard> {
         self.shards[shard_index(key)].lock()
     }
@@ -151,6 +159,10 @@ impl MemoryStore {
 
 fn shard_index(key: &CounterKey) -> usize {
     usize::from(key.digest[0]) % SHARDS
+}
+
+fn class_index(key: &CounterKey) -> usize {
+    usize::from(u16::from_le_bytes([key.digest[1], key.digest[2]])) % BLOCKED_CLASSES
 }
 
 /// A denial dies when the limit changes. A log's summary also holds only for the cost that it was made for.
