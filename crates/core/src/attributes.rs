@@ -48,7 +48,9 @@ impl<'a> Attribute<'a> {
                     value = normal.into();
                 }
             }
-            METHOD if value.iter().any(u8::is_ascii_lowercase) => value.to_mut().make_ascii_uppercase(),
+            METHOD if !value.iter().all(u8::is_ascii_uppercase) => {
+                value = value.trim_ascii().to_ascii_uppercase().into()
+            }
             HOST => {
                 let host = without_port_and_root(&value);
                 if host.len() < value.len() || host.iter().any(u8::is_ascii_uppercase) {

@@ -43,6 +43,7 @@ fn every_spelling_of_a_route_counts_against_it() {
         assert!(matches(login(), &[("route", &format!("post {path}"))]), "{path}");
         assert!(matches(login(), &[("path", path), ("method", "post")]), "{path}");
     }
+    assert!(matches(login(), &[("path", "/login"), ("method", " POST\t")]));
     for route in ["GET /login", "/login", "POST /login/x", "POST /logins", "POST /x?/../login", "POST /%256Cogin"] {
         assert!(!matches(login(), &[("route", route)]), "{route}");
     }
