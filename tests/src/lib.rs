@@ -29,6 +29,7 @@ pub mod redis_sentinel;
 pub mod regions;
 pub mod rls;
 pub mod stack;
+pub mod statistics;
 
 pub use certificates::Certificates;
 pub use control::Control;
@@ -50,5 +51,6 @@ pub use redis_cluster::RedisCluster;
 pub use redis_sentinel::RedisSentinel;
 pub use rls::RlsClient;
 pub use stack::Stack;
+pub use statistics::median;
 
 pub use crate::redis::Redis;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use weir_tests::limiter::LimiterBuilder;
-use weir_tests::{Limiter, Process, Redis, RedisCluster, manifests};
+use weir_tests::{Limiter, Process, Redis, RedisCluster, manifests, median};
 
 use crate::traffic::{Interface, Traffic, header_of};
 use crate::{Settings, wrk};
@@ -156,11 +156,6 @@ pub async fn alternate(settings: &Settings, arms: &[&Arm]) -> Vec<Runs> {
         }
     }
     all
-}
-
-pub fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
 }
 
 pub fn loopback(port: u16) -> SocketAddr {

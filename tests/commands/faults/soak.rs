@@ -7,7 +7,7 @@ use std::time::Duration;
 use prost::Message;
 use weir_load::{KEY_PLACEHOLDER, Keys, Load, Service};
 use weir_tests::markdown::{print_header, print_row};
-use weir_tests::rls;
+use weir_tests::{median, rls};
 
 use crate::fault::Part;
 use crate::system::System;
@@ -48,10 +48,10 @@ pub async fn run(length: Duration, redis_timeout: Duration) -> ExitCode {
     );
     print_header(&["Process", "First quarter", "Second", "Third", "Last", "Peak", "Flat"]);
     let mut all_flat = true;
-    for ((name, _), mut samples) in PARTS.iter().zip(samples) {
+    for ((name, _), samples) in PARTS.iter().zip(samples) {
         let peak = samples.iter().copied().fold(0.0, f64::max);
         // A leak lifts every sample. A vacuum or a garbage collection moves a few, and would decide a quarter's peak.
-        let medians: Vec<_> = samples.chunks_mut(slices_a_quarter as usize).map(median).collect();
+        let medians: Vec<_> = samples.chunks(slices_a_quarter as usize).map(<[f64]>::to_vec).map(median).collect();
         // The first quarter fills the caches.
         let flat = medians[3] <= 1.1 * medians[1] + 4.0;
         all_flat &= flat;
@@ -61,11 +61,6 @@ pub async fn run(length: Duration, redis_timeout: Duration) -> ExitCode {
         print_row(&cells);
     }
     if all_flat { ExitCode::SUCCESS } else { ExitCode::FAILURE }
-}
-
-fn median(samples: &mut [f64]) -> f64 {
-    samples.sort_by(f64::total_cmp);
-    samples[samples.len() / 2]
 }
 
 fn new_keys(system: &System, slice: u64) -> Load {

@@ -5,10 +5,9 @@ use std::time::{Duration, Instant};
 use serde_json::{Map, Value, json};
 use weir_tests::limiter::Answer;
 use weir_tests::rls::{self, Code, RateLimitRequest};
-use weir_tests::{Limiter, Redis, RlsClient, manifests};
+use weir_tests::{Limiter, Redis, RlsClient, manifests, median};
 
 use crate::Settings;
-use crate::arm::median;
 use crate::workload::{PLENTY, roomy, rule, with};
 
 const RUN: Duration = Duration::from_millis(300);

@@ -8,10 +8,9 @@ use std::time::Instant;
 use serde_json::json;
 use tempfile::TempDir;
 use weir_tests::programs::output;
-use weir_tests::{binary, manifests, repository};
+use weir_tests::{binary, manifests, median, repository};
 
 use crate::Settings;
-use crate::arm::median;
 use crate::files::{rule_file, write_log};
 use crate::workload::two_rules;
 

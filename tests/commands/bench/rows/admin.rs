@@ -9,10 +9,10 @@ use weir_load::Keys;
 use weir_store::Kind;
 use weir_tests::installation::{Flags, Installation, from_cluster, put};
 use weir_tests::limiter::Answer;
-use weir_tests::{Limiter, billing};
+use weir_tests::{Limiter, billing, median};
 
 use crate::Settings;
-use crate::arm::{Arm, Store, alternate, median};
+use crate::arm::{Arm, Store, alternate};
 use crate::report::{Line, count, latency, percent, rate};
 use crate::traffic::Traffic;
 use crate::workload::two_rules;

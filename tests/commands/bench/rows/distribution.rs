@@ -8,10 +8,9 @@ use serde_json::{Value, json};
 use weir_core::OverrideSpec;
 use weir_store::{Actor, Draft, Kind, Store};
 use weir_tests::manifests::{manifest, rule};
-use weir_tests::{Control, Kubernetes, Limiter, Nats, Plane, Postgres, http};
+use weir_tests::{Control, Kubernetes, Limiter, Nats, Plane, Postgres, http, median};
 
 use crate::Settings;
-use crate::arm::median;
 use crate::report::{Line, count, latency};
 
 const EDITS: usize = 200;

@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use weir_bus::{Bucket, Bus, Entry, Kind, Revision};
 use weir_tests::poll::DEADLINE;
-use weir_tests::{Limiter, Nats};
+use weir_tests::{Limiter, Nats, median};
 
 use super::scale::large_rule_set;
 use crate::Settings;
-use crate::arm::{Arm, Runs, Store, median};
+use crate::arm::{Arm, Runs, Store};
 use crate::report::{Line, failures, latency};
 use crate::traffic::Traffic;
 use crate::workload::rule;

@@ -22,7 +22,7 @@ const LOG_LINES: u64 = 1_000_000;
 const RULES: usize = 10_000;
 
 fn median(settings: &Settings, measure: impl FnMut() -> f64) -> f64 {
-    crate::arm::median(std::iter::repeat_with(measure).take(settings.runs as usize).collect())
+    weir_tests::median(std::iter::repeat_with(measure).take(settings.runs as usize).collect())
 }
 
 /// Runs a command of `weir`, and returns its seconds. `field` of its answer must be `expected`.
