@@ -93,3 +93,26 @@ test("an admin puts a bad rule in Shadow, which its resource shows, and takes it
   await confirm(page, "End Shadow", "It was right after all");
   await expect.poll(() => callApi("cyberdyne", "trial", 2)).toEqual([429, 429]);
 });
+
+test("a hidden override links to the one that hides it", async ({ page }) => {
+  const winner = await grant("gringotts", { multiplier: 5, rules: ["plan-free"], reason: "Ticket 4300" });
+  await openAsAdmin(page, "/customer?value=gringotts");
+  await page.getByRole("button", { name: "Grant an override" }).click();
+  const link = page.getByRole("link", { name: /^×5 for gringotts until \w{3}, .* E[SD]T$/ });
+  await expect(page.getByLabel("Before and after").locator(link), "the form is kept").toHaveAttribute(
+    "target",
+    "_blank",
+  );
+
+  await confirm(page, "Grant override", "Ticket 4301");
+  await page.getByRole("dialog", { name: "Override granted" }).locator(link).click();
+  await expect(page).toHaveURL(`/overrides/${winner.id}`);
+  await expect(page.getByRole("dialog")).toHaveCount(0);
+
+  await page.goto("/overrides?customer=gringotts");
+  await page.getByRole("link", { name: "×2" }).click();
+  await expect(page.getByText("Hidden on")).toHaveText(/^Hidden on plan-free by the override ×5 .*“Ticket 4300”/);
+  await inspect(page, "override-hidden");
+  await link.click();
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("gringotts: ×5");
+});

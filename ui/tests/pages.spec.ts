@@ -136,3 +136,12 @@ test("markup in a name, a route or a reason stays text", async ({ page }) => {
     await expect(page.locator("[data-markup]")).toHaveCount(0);
   }
 });
+
+test("the audit log says what a new rule is", async ({ page }) => {
+  await openAsAdmin(page, "/audit?kind=rule");
+  for (const name of [
+    "plan-free: 20 a day for each api_key, when plan is free",
+    "search-tighter: 100 a day for each customer, when route is GET /search (mode Shadow)",
+  ])
+    await expect(page.getByRole("row", { name })).toContainText("Created");
+});

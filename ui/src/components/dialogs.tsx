@@ -1,4 +1,5 @@
 import { Dialog } from "@base-ui/react/dialog";
+import { useLocation } from "@tanstack/react-router";
 import { createContext, use, useState, type ReactNode } from "react";
 import { ApiError } from "../api/client";
 import { useChange } from "../api/hooks";
@@ -17,6 +18,13 @@ export const useDialog = () => use(ShowDialog);
 
 export function DialogHost({ children }: { children: ReactNode }) {
   const [dialog, show] = useState<ReactNode>(null);
+  // A dialog is about the page behind it, so a link in it, or the Back button, closes it.
+  const path = useLocation({ select: ({ pathname }) => pathname });
+  const [followed, setFollowed] = useState(path);
+  if (path !== followed) {
+    setFollowed(path);
+    show(null);
+  }
   return (
     <ShowDialog value={show}>
       {children}

@@ -42,6 +42,18 @@ wire! {
         pub rollout: Rollout,
         /// Sentences such as that a rule is missing, or that another override hides this one. Empty in lists.
         pub findings: Vec<String>,
+        pub hidden_by: Vec<HiddenBy>,
+    }
+
+    /// An override that wins over another on some rules.
+    pub struct HiddenBy {
+        /// The sentence in `findings` that is about it.
+        pub finding: String,
+        pub id: String,
+        /// "×10 for acme until 8 Jan 2027, 23:59 UTC", as in the audit log.
+        pub summary: String,
+        pub reason: String,
+        pub rules: Vec<String>,
     }
 
     pub struct OverridePage {
@@ -54,6 +66,7 @@ wire! {
         /// The rules that the customer's requests met; for an unknown customer, all that it could change.
         pub rules: Vec<RulePreview>,
         pub findings: Vec<String>,
+        pub hidden_by: Vec<HiddenBy>,
         /// Why the caller's role may not create it. Null if it may.
         pub refusal: Option<String>,
     }

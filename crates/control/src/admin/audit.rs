@@ -8,7 +8,7 @@ use axum::{Extension, Json};
 use jiff::Timestamp;
 use serde_json::Value;
 use weir_api::admin::{AuditEntry, AuditKind, AuditPage, AuditQuery, Reason, Role, Source};
-use weir_core::OverrideSpec;
+use weir_core::{AttributePolicy, Mode, OverrideSpec, Rule};
 use weir_store::admin::{AuditFilter, AuditRow};
 
 use super::auth::Who;
@@ -33,7 +33,8 @@ pub async fn list(State(admin): State<Admin>, Query(query): Query<AuditQuery>) -
     };
     let mut rows = admin.store.audit(filter).await?;
     let next_cursor = paging.cut(&mut rows, |row| row.id);
-    Ok(Json(AuditPage { items: rows.into_iter().filter_map(present).collect(), next_cursor }))
+    let items = rows.into_iter().filter_map(|row| present(row, &admin.policy)).collect();
+    Ok(Json(AuditPage { items, next_cursor }))
 }
 
 pub async fn revert(
@@ -84,7 +85,7 @@ fn shadow_until(value: &Option<Value>) -> Option<Timestamp> {
 }
 
 /// `None` for a kind of entry that a newer version of Weir wrote.
-fn present(row: AuditRow) -> Option<AuditEntry> {
+fn present(row: AuditRow, policy: &AttributePolicy) -> Option<AuditEntry> {
     let kind: AuditKind = serde_json::from_value(row.kind.as_str().into()).ok()?;
     let source: Source = serde_json::from_value(row.source.as_str().into()).ok()?;
     let object = match kind {
@@ -92,7 +93,7 @@ fn present(row: AuditRow) -> Option<AuditEntry> {
         _ => row.object_id.clone().unwrap_or_default(),
     };
     Some(AuditEntry {
-        summary: summary(kind, &row).unwrap_or_else(|| row.name.clone().unwrap_or_default()),
+        summary: summary(kind, &row, policy).unwrap_or_else(|| row.name.clone().unwrap_or_default()),
         revertible: row.latest && can_be_undone(&row),
         id: row.id,
         at: row.at,
@@ -107,23 +108,20 @@ fn present(row: AuditRow) -> Option<AuditEntry> {
     })
 }
 
-fn summary(kind: AuditKind, row: &AuditRow) -> Option<String> {
+fn summary(kind: AuditKind, row: &AuditRow, policy: &AttributePolicy) -> Option<String> {
     let name = row.name.as_deref().unwrap_or_default();
     Some(match kind {
         AuditKind::Override => {
-            let spec = override_spec(&row.after).or_else(|| override_spec(&row.before))?;
-            let end = match spec.expires_at {
-                Some(end) if end <= row.at + jiff::SignedDuration::from_secs(1) => String::new(),
-                Some(end) => format!(" until {}", end.strftime(TIME)),
-                None => ", permanent".to_owned(),
-            };
-            format!("{} for {}{end}", explain::effect(&spec), short(&spec.customer))
+            override_summary(&override_spec(&row.after).or_else(|| override_spec(&row.before))?, row.at)
         }
         AuditKind::Rule => match (shadow_until(&row.after), &row.before, &row.after) {
             (Some(until), ..) => format!("{name} is in Shadow until {}", until.strftime(TIME)),
             (None, ..) if shadow_until(&row.before).is_some() => format!("{name} has its own mode again"),
             (None, Some(before), Some(after)) => format!("{name}: {}", differences(before, after)?),
-            _ => return None,
+            // It was created or deleted.
+            (None, before, after) => {
+                format!("{name}: {}", rule_summary(name, after.as_ref().or(before.as_ref())?, policy)?)
+            }
         },
         AuditKind::Counter => {
             let key = row.before.as_ref()?.as_object()?.iter();
@@ -134,6 +132,25 @@ fn summary(kind: AuditKind, row: &AuditRow) -> Option<String> {
         }
         AuditKind::Token => format!("{name} ({})", row.after.as_ref()?["role"].as_str()?),
         AuditKind::Epoch => "The rules were recovered from the limiters' copy".to_owned(),
+    })
+}
+
+/// "×10 for acme until 8 Jan 2027, 23:59 UTC". An end that has come by `at` is left out.
+pub fn override_summary(spec: &OverrideSpec, at: Timestamp) -> String {
+    let end = match spec.expires_at {
+        Some(end) if end <= at + jiff::SignedDuration::from_secs(1) => String::new(),
+        Some(end) => format!(" until {}", end.strftime(TIME)),
+        None => ", permanent".to_owned(),
+    };
+    format!("{} for {}{end}", explain::effect(spec), short(&spec.customer))
+}
+
+/// The rule as it was then, in the words of the list of rules.
+fn rule_summary(name: &str, spec: &Value, policy: &AttributePolicy) -> Option<String> {
+    let rule = Rule::new(name, serde_json::from_value(spec.clone()).ok()?, policy).ok()?;
+    Some(match rule.spec().mode {
+        None | Some(Mode::Enforce) => rule.describe(),
+        Some(mode) => format!("{} (mode {mode})", rule.describe()),
     })
 }
 

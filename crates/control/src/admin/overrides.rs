@@ -5,10 +5,10 @@ use axum::http::StatusCode;
 use axum::{Extension, Json};
 use jiff::Timestamp;
 use weir_api::admin::{
-    self as api, ExtendOverride, FieldError, OverrideFilter, OverridePage, OverrideQuery, OverrideState,
+    self as api, ExtendOverride, FieldError, HiddenBy, OverrideFilter, OverridePage, OverrideQuery, OverrideState,
     RevokeOverride, Source,
 };
-use weir_core::{Override, OverrideMeta, OverrideSource, OverrideSpec, Problem, RuleSet};
+use weir_core::{Finding, Override, OverrideMeta, OverrideSource, OverrideSpec, Problem, RuleSet};
 use weir_store::admin::{OverrideRow, Stage};
 use weir_store::{Change, Draft, Kind};
 
@@ -16,7 +16,7 @@ use super::auth::{Asker, Who};
 use super::error::{Error, Result};
 use super::input::{self, Body, Paging, Query};
 use super::subjects::subject;
-use super::{Admin, caps, catalog, explain};
+use super::{Admin, audit, caps, catalog, explain};
 
 pub async fn list(State(admin): State<Admin>, Query(query): Query<OverrideQuery>) -> Result<Json<OverridePage>> {
     let paging = Paging::new(query.cursor.as_deref(), query.limit)?;
@@ -46,7 +46,7 @@ pub async fn get(State(admin): State<Admin>, Path(id): Path<String>) -> Result<J
     let mut found = present_all(&admin, vec![row]).await?.remove(0);
     let set = admin.catalog().await?.set;
     if let Some(compiled) = set.override_by_id(&id) {
-        found.findings = findings(&set, compiled);
+        (found.findings, found.hidden_by) = findings(&set, compiled);
     }
     Ok(Json(found))
 }
@@ -172,9 +172,22 @@ async fn put(change: &mut Change, meta: &OverrideMeta, spec: &OverrideSpec, revo
     Ok(change.mark_revoked(&meta.id, revoked).await?)
 }
 
-pub fn findings(set: &RuleSet, compiled: &Override) -> Vec<String> {
-    let found = set.override_findings(compiled, Timestamp::now());
-    found.iter().map(|finding| finding.to_string().trim_start_matches("spec.rules: ").to_owned()).collect()
+/// What stands in an override's way, in sentences, and the overrides that those name.
+pub fn findings(set: &RuleSet, compiled: &Override) -> (Vec<String>, Vec<HiddenBy>) {
+    let now = Timestamp::now();
+    let found = set.override_findings(compiled, now);
+    let sentence = |finding: &Finding| finding.to_string().trim_start_matches("spec.rules: ").to_owned();
+    let winner = |finding: &Finding| match finding {
+        Finding::Hidden { by, rules } => Some(HiddenBy {
+            finding: sentence(finding),
+            id: by.meta().id.clone(),
+            summary: audit::override_summary(by.spec(), now),
+            reason: by.spec().reason.clone(),
+            rules: rules.clone(),
+        }),
+        _ => None,
+    };
+    (found.iter().map(sentence).collect(), found.iter().filter_map(winner).collect())
 }
 
 fn state(row: &OverrideRow, spec: &OverrideSpec, now: Timestamp) -> OverrideState {
@@ -205,6 +218,7 @@ pub async fn present_all(admin: &Admin, rows: Vec<OverrideRow>) -> Result<Vec<ap
             updated_at: row.object.updated_at,
             last_used_at: row.used_at,
             findings: Vec::new(),
+            hidden_by: Vec::new(),
         })
     };
     rows.into_iter().map(present).collect()

@@ -54,7 +54,8 @@ pub async fn preview(
     let mut rules: Vec<_> = counters.into_iter().filter_map(compare).collect();
     rules.sort_by_key(|rule| !rule.changed);
     let refusal = admin.may_grant(&asker, &grant, &before).err().map(|error| error.detail);
-    Ok(Json(OverridePreview { rules, findings: overrides::findings(&before, &grant), refusal }))
+    let (findings, hidden_by) = overrides::findings(&before, &grant);
+    Ok(Json(OverridePreview { rules, findings, hidden_by, refusal }))
 }
 
 /// A calendar quota keeps what was used under the override, so its end can lock a customer out for weeks.

@@ -7,9 +7,9 @@ import { Ago, RolloutBadge, RuleLink, SubjectLink } from "../../components/value
 import { resourceName, shortValue } from "../../lib/format";
 import { dateTime } from "../../lib/time";
 import { AuditTable, useAudit } from "../AuditTable";
+import { Findings } from "./Findings";
 import { OverrideActions } from "./OverrideActions";
 import { StateBadge } from "./OverrideTable";
-import { Findings } from "./Preview";
 import { overrideQuery } from "./RolloutDialog";
 
 export function OverridePage() {
@@ -46,7 +46,7 @@ function Details({ override }: { override: Schemas["Override"] }) {
           so change it there.
         </Notice>
       )}
-      <Findings findings={override.findings} />
+      <Findings {...override} />
       <Card>
         <Facts
           facts={{

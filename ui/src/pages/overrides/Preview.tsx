@@ -4,9 +4,10 @@ import { api, isRefusal, unwrap, type Schemas } from "../../api/client";
 import { Refusal } from "../../components/dialogs";
 import { Notice } from "../../components/layout";
 import { Loaded, Skeleton } from "../../components/states";
-import { capitalised, ruleName } from "../../lib/format";
+import { ruleName } from "../../lib/format";
 import { useDebounced } from "../../lib/hooks";
 import { inReadersZone } from "../../lib/time";
+import { Findings } from "./Findings";
 
 export function usePreview(spec?: Schemas["OverrideSpec"]) {
   const settled = useDebounced(spec ? JSON.stringify(spec) : "", 150);
@@ -44,14 +45,14 @@ export function Preview({ query, missing }: { query: ReturnType<typeof usePrevie
   );
 }
 
-function Changes({ rules, findings, refusal }: Schemas["OverridePreview"]) {
+function Changes({ rules, findings, hiddenBy, refusal }: Schemas["OverridePreview"]) {
   return (
     <>
       {refusal && <Notice tone="bad">{refusal}</Notice>}
       {!rules.some((rule) => rule.changed) && findings.length === 0 && (
         <Notice tone="warn">This changes none of the limits that they have met.</Notice>
       )}
-      <Findings findings={findings} />
+      <Findings findings={findings} hiddenBy={hiddenBy} newTab />
       {rules
         .toSorted((a, b) => Number(b.changed) - Number(a.changed))
         .map(({ domain, rule, before, after, changed, whenItEnds }) => (
@@ -73,12 +74,4 @@ function Changes({ rules, findings, refusal }: Schemas["OverridePreview"]) {
         ))}
     </>
   );
-}
-
-export function Findings({ findings }: { findings: string[] }) {
-  return findings.map((finding) => (
-    <Notice key={finding} tone="warn">
-      {capitalised(finding)}.
-    </Notice>
-  ));
 }

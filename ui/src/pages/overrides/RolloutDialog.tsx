@@ -8,7 +8,7 @@ import { Loaded } from "../../components/states";
 import { isRolledOut } from "../../components/values";
 import { plural, shortValue } from "../../lib/format";
 import { dateTime } from "../../lib/time";
-import { Findings } from "./Preview";
+import { Findings } from "./Findings";
 
 type Override = Schemas["Override"];
 
@@ -44,7 +44,7 @@ const ARRIVED: Record<Override["state"], string> = {
   revoked: "Ended on",
 };
 
-function Progress({ subject, effect, spec, state, rollout, findings }: Override) {
+function Progress({ subject, effect, spec, state, rollout, findings, hiddenBy }: Override) {
   const done = isRolledOut(rollout);
   return (
     <>
@@ -61,7 +61,7 @@ function Progress({ subject, effect, spec, state, rollout, findings }: Override)
           {done ? ARRIVED[state] : "Rolling out: on"} {rollout.ready} of {plural(rollout.pods, "limiter pod")}.
         </Notice>
       )}
-      <Findings findings={findings} />
+      <Findings findings={findings} hiddenBy={hiddenBy} />
     </>
   );
 }
