@@ -116,3 +116,24 @@ test("a hidden override links to the one that hides it", async ({ page }) => {
   await link.click();
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("gringotts: ×5");
 });
+
+test("what is deleted in Kubernetes is said to be gone, and keeps its history", async ({ page }) => {
+  kubectl("apply", "-f", "tests/short-lived.yaml");
+  kubectl("wait", "-f", "tests/short-lived.yaml", "--for=condition=Ready", "--timeout=60s");
+  await openAsAdmin(page, "/overrides?customer=pied");
+  await page.getByRole("link", { name: "×4" }).click();
+  await expect(page.getByText("Read-only here.")).toBeVisible();
+
+  kubectl("delete", "-f", "tests/short-lived.yaml");
+  await expect(page.getByText("There is no such override")).toBeVisible();
+  await expect(page.getByText("Active", { exact: true })).toHaveCount(0);
+  await expect(page.getByRole("row", { name: "Deleted" })).toContainText("×4 for pied-piper");
+
+  await page.goto("/rules/default/plan-legacy");
+  await expect(page.getByText("There is no such rule")).toBeVisible();
+  await expect(page.getByRole("row", { name: "Deleted" })).toContainText("7 a day for each customer");
+
+  await page.route(/\/api\/v1\/overrides/, (route) => route.fulfill({ status: 404, body: "No backend" }));
+  await page.goto("/overrides/any");
+  await expect(page.getByRole("alert"), "a proxy's 404 is a failure").toContainText("Could not load this override");
+});

@@ -20,6 +20,8 @@ test("each page of a fresh installation says why it is empty", async ({ page }) 
   for (const [name, path, words] of [
     ["Customer", "/customer?value=nobody", "No request of theirs has met a rule"],
     ["Audit", "/audit?kind=rule", "No changes to show"],
+    ["Override", "/overrides/unknown", "There is no such override"],
+    ["Rule", "/rules/default/unknown", "There is no such rule"],
     ["Unknown", "/nowhere", "Nothing is at this address"],
   ] as const) {
     await page.goto(path);

@@ -42,10 +42,10 @@ api.use({
   },
 });
 
+type Call<T> = Promise<{ data?: T; error?: Schemas["ApiProblem"] | string; response: Response }>;
+
 /** The body of a successful answer. Anything else is thrown as an `ApiError`. */
-export async function unwrap<T>(
-  call: Promise<{ data?: T; error?: Schemas["ApiProblem"] | string; response: Response }>,
-): Promise<T> {
+export async function unwrap<T>(call: Call<T>): Promise<T> {
   const { data, error, response } = await call.catch(() => {
     throw new ApiError(0, "Weir's control plane did not answer. Check your connection.");
   });
@@ -53,4 +53,10 @@ export async function unwrap<T>(
   if (typeof error === "object" && error.detail) throw new ApiError(response.status, error.detail, error.errors);
   // A proxy in front of Weir answers in a format of its own.
   throw new ApiError(response.status, `The server answered with status ${response.status}.`);
+}
+
+/** As `unwrap`, but null when Weir, and not a proxy in front of it, says that there is no such thing. */
+export async function unwrapIfFound<T>(call: Call<T>) {
+  const problem = (await call.catch(() => undefined))?.error;
+  return typeof problem === "object" && problem.status === 404 && problem.detail ? null : unwrap(call);
 }

@@ -4,7 +4,8 @@ import { LIVE_MS, usePages } from "../api/hooks";
 import type { operations } from "../../generated/api";
 import { Button } from "../components/controls";
 import { Modal, ReasonDialog, useDialog } from "../components/dialogs";
-import { Badge } from "../components/layout";
+import { Badge, Card } from "../components/layout";
+import { Empty, Paged } from "../components/states";
 import { Table } from "../components/Table";
 import { RuleLink, When } from "../components/values";
 import { capitalised } from "../lib/format";
@@ -25,6 +26,33 @@ export const useAudit = (query: operations["list_audit"]["parameters"]["query"])
     (cursor) => unwrap(api.GET("/api/v1/audit", { params: { query: { ...query, cursor } } })),
     LIVE_MS,
   );
+
+/** The changes to one thing, which outlast it. */
+export function History(of: Pick<Entry, "kind" | "object">) {
+  const history = useAudit(of);
+  return (
+    <Card title="History">
+      <Paged query={history} what="its history" empty={<Empty title="No changes are on record" />}>
+        {(entries) => <AuditTable entries={entries} />}
+      </Paged>
+    </Card>
+  );
+}
+
+/** In place of a rule or an override that does not exist. */
+export function Missing({ kind, object }: Pick<Entry, "kind" | "object">) {
+  return (
+    <>
+      <Card>
+        <Empty icon="question" title={`There is no such ${kind}`}>
+          It was deleted, or the link is cut short. <Link to="/">Search for a customer</Link> to see what applies to
+          them now.
+        </Empty>
+      </Card>
+      <History kind={kind} object={object} />
+    </>
+  );
+}
 
 export function AuditTable({ entries, linked }: { entries: Entry[]; linked?: boolean }) {
   return (

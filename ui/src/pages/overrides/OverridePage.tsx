@@ -2,11 +2,11 @@ import { useQuery } from "@tanstack/react-query";
 import { Link, useParams } from "@tanstack/react-router";
 import type { Schemas } from "../../api/client";
 import { Card, Facts, Notice, Page } from "../../components/layout";
-import { Empty, Loaded, Paged, Skeleton } from "../../components/states";
+import { Loaded, Skeleton } from "../../components/states";
 import { Ago, RolloutBadge, RuleLink, SubjectLink } from "../../components/values";
 import { resourceName, shortValue } from "../../lib/format";
 import { dateTime } from "../../lib/time";
-import { AuditTable, useAudit } from "../AuditTable";
+import { History, Missing } from "../AuditTable";
 import { Findings } from "./Findings";
 import { OverrideActions } from "./OverrideActions";
 import { StateBadge } from "./OverrideTable";
@@ -28,7 +28,7 @@ export function OverridePage() {
       actions={override && <OverrideActions override={override} />}
     >
       <Loaded query={query} what="this override" skeleton={<Skeleton rows={2} height={190} />}>
-        {(override) => <Details override={override} />}
+        {(override) => (override ? <Details override={override} /> : <Missing kind="override" object={id} />)}
       </Loaded>
     </Page>
   );
@@ -37,7 +37,6 @@ export function OverridePage() {
 function Details({ override }: { override: Schemas["Override"] }) {
   const { spec, resource, state } = override;
   const { domain = "default", rules = [] } = spec;
-  const history = useAudit({ kind: "override", object: override.id });
   return (
     <>
       {resource && (
@@ -75,11 +74,7 @@ function Details({ override }: { override: Schemas["Override"] }) {
           }}
         />
       </Card>
-      <Card title="History">
-        <Paged query={history} what="its history" empty={<Empty title="No changes are on record" />}>
-          {(entries) => <AuditTable entries={entries} />}
-        </Paged>
-      </Card>
+      <History kind="override" object={override.id} />
     </>
   );
 }

@@ -1,5 +1,5 @@
 import { queryOptions, useQuery } from "@tanstack/react-query";
-import { api, unwrap, type Schemas } from "../../api/client";
+import { api, unwrapIfFound, type Schemas } from "../../api/client";
 import { LIVE_MS } from "../../api/hooks";
 import { Meter } from "../../components/controls";
 import { DoneButton, Modal } from "../../components/dialogs";
@@ -17,7 +17,7 @@ const ROLLING_MS = 500;
 export const overrideQuery = (id: string, since?: number) =>
   queryOptions({
     queryKey: ["override", id, since],
-    queryFn: () => unwrap(api.GET("/api/v1/overrides/{id}", { params: { path: { id } } })),
+    queryFn: () => unwrapIfFound(api.GET("/api/v1/overrides/{id}", { params: { path: { id } } })),
     refetchInterval: ({ state }) => (state.data && !isRolledOut(state.data.rollout) ? ROLLING_MS : LIVE_MS),
   });
 
@@ -29,7 +29,7 @@ export function RolloutDialog({ title, changed }: { title: string; changed: Over
     <Modal title={title}>
       <div className="stack">
         <Loaded query={query} what="the rollout">
-          {(override) => <Progress {...override} />}
+          {(override) => override && <Progress {...override} />}
         </Loaded>
         <DoneButton />
       </div>

@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { Link, useNavigate, useParams, useSearch } from "@tanstack/react-router";
-import { api, unwrap, type Schemas } from "../../api/client";
+import { api, unwrapIfFound, type Schemas } from "../../api/client";
 import { LIVE_MS } from "../../api/hooks";
 import { TrafficChart } from "../../components/Chart";
 import { CopyButton, RANGE_WORDS, RangePicker } from "../../components/controls";
@@ -8,7 +8,7 @@ import { Card, Facts, Page } from "../../components/layout";
 import { Empty, Loaded, Skeleton } from "../../components/states";
 import { Ago, RolloutBadge } from "../../components/values";
 import { resourceName, ruleName } from "../../lib/format";
-import { AuditTable } from "../AuditTable";
+import { AuditTable, Missing } from "../AuditTable";
 import { OffenderTable } from "../overview/OffenderTable";
 import { RuleBadges } from "./RuleBadges";
 import { ShadowButton, ShadowNotice } from "./shadow";
@@ -35,7 +35,7 @@ export function RulePage() {
   const navigate = useNavigate({ from: "/rules/$domain/$name" });
   const query = useQuery({
     queryKey: ["rule", path, range],
-    queryFn: () => unwrap(api.GET("/api/v1/rules/{domain}/{name}", { params: { path, query: { range } } })),
+    queryFn: () => unwrapIfFound(api.GET("/api/v1/rules/{domain}/{name}", { params: { path, query: { range } } })),
     refetchInterval: LIVE_MS,
   });
   const rule = query.data?.rule;
@@ -57,7 +57,13 @@ export function RulePage() {
       }
     >
       <Loaded query={query} what="this rule" skeleton={<Skeleton rows={3} height={220} />}>
-        {(detail) => <Sections detail={detail} period={RANGE_WORDS[range]} />}
+        {(detail) =>
+          detail ? (
+            <Sections detail={detail} period={RANGE_WORDS[range]} />
+          ) : (
+            <Missing kind="rule" object={`${path.domain}/${path.name}`} />
+          )
+        }
       </Loaded>
     </Page>
   );
