@@ -28,6 +28,9 @@ test("each page of a fresh installation says why it is empty", async ({ page }) 
     await expect(page.getByText(words)).toBeVisible();
     await inspect(page, `empty-${name}`);
   }
+  await page.goto("/explain");
+  await page.getByRole("button", { name: "Explain" }).click();
+  await expect(page.getByText("This domain has no rules")).toBeVisible();
 });
 
 test("rules from kubectl and traffic through a limiter reach the admin API", async () => {

@@ -145,3 +145,27 @@ test("the audit log says what a new rule is", async ({ page }) => {
   ])
     await expect(page.getByRole("row", { name })).toContainText("Created");
 });
+
+test("Explain names what is wrong, recovers from a failure, and links to the override", async ({ page }) => {
+  await openAsAdmin(page, "/explain");
+  const explain = async (attributes: string, domain = "default") => {
+    await page.getByLabel("Attributes").fill(attributes);
+    await page.getByLabel("Domain").fill(domain);
+    await page.getByRole("button", { name: "Explain" }).click();
+  };
+  await explain("plan=free\n\nhooli");
+  await expect(page.getByRole("alert")).toContainText("Line 3 needs a name");
+  await explain("plan=free\nplan=pro");
+  await expect(page.getByRole("alert")).toContainText("Line 2 gives plan a second value");
+  await explain("plan=free", "shop");
+  await expect(page.getByRole("alert")).toContainText("no rule has this domain");
+  await expect(page.getByText("Domains that have rules: default.")).toBeVisible();
+
+  await page.route(/\/api\/v1\/explain/, (route) => route.abort());
+  await explain("plan=free\napi_key=k1\ncustomer=hooli");
+  await expect(page.getByRole("alert")).toContainText(/Could not explain this request.*did not answer/);
+  await page.unrouteAll();
+  await page.getByRole("button", { name: "Try again" }).click();
+  await page.getByRole("link", { name: "permanent override" }).click();
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("hooli: ×3");
+});

@@ -1,4 +1,3 @@
-import { Link } from "@tanstack/react-router";
 import { useState } from "react";
 import { api, unwrap, type Schemas } from "../../api/client";
 import { TrafficChart } from "../../components/Chart";
@@ -7,9 +6,9 @@ import { ReasonDialog, useDialog } from "../../components/dialogs";
 import { Badge, Card } from "../../components/layout";
 import { ModeBadge, RuleLink } from "../../components/values";
 import { attributeName, count, duration, ruleName, shortValue } from "../../lib/format";
-import { dateTime } from "../../lib/time";
 import { useSession } from "../../session";
 import { GrantDialog } from "../overrides/GrantDialog";
+import { Origin } from "./Origin";
 
 type Rule = Schemas["CustomerRule"];
 type Counter = Schemas["Counter"];
@@ -53,19 +52,7 @@ export function LimitCard({ subject, rule, limiting }: { subject: Schemas["Subje
           <div>
             <p className="figure">{limit.text}</p>
             <p>
-              {limit.origin === `${limit.text} from rule ${rule.rule}`
-                ? "The rule's own limit, with no override"
-                : limit.origin}
-              {limit.overrideId && (
-                <>
-                  ,{" "}
-                  <Link to="/overrides/$id" params={{ id: limit.overrideId }}>
-                    {limit.overrideExpiresAt
-                      ? `override until ${dateTime(limit.overrideExpiresAt)}`
-                      : "permanent override"}
-                  </Link>
-                </>
-              )}
+              <Origin rule={rule.rule} limit={limit} />
             </p>
             {limit.overrideReason && <blockquote>{limit.overrideReason}</blockquote>}
           </div>

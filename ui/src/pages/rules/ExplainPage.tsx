@@ -1,21 +1,25 @@
-import { useMutation } from "@tanstack/react-query";
+import { useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
-import { api, unwrap, type Schemas } from "../../api/client";
+import { api, ApiError, isRefusal, unwrap, type Schemas } from "../../api/client";
 import { Button, TextField } from "../../components/controls";
 import { Refusal } from "../../components/dialogs";
 import { Badge, Card, Page } from "../../components/layout";
-import { Empty, Skeleton } from "../../components/states";
+import { Empty, Failed, Skeleton } from "../../components/states";
 import { Table } from "../../components/Table";
 import { ModeBadge, RuleLink } from "../../components/values";
 import { capitalised } from "../../lib/format";
+import { Origin } from "../customers/Origin";
 
 function parseAttributes(text: string) {
-  const lines = text.split("\n").map((line) => line.trim());
-  const pairs = lines.filter(Boolean).map((line) => {
+  const pairs = new Map<string, string>();
+  for (const [index, line] of text.split("\n").entries()) {
+    if (!line.trim()) continue;
     const equals = line.indexOf("=");
-    if (equals < 1) throw new Error(`Line ${lines.indexOf(line) + 1} needs a name, "=" and a value, like plan=free.`);
-    return [line.slice(0, equals).trim(), line.slice(equals + 1).trim()] as const;
-  });
+    const name = line.slice(0, Math.max(equals, 0)).trim();
+    if (!name) throw new Error(`Line ${index + 1} needs a name, "=" and a value, like plan=free.`);
+    if (pairs.has(name)) throw new Error(`Line ${index + 1} gives ${name} a second value. Keep one of them.`);
+    pairs.set(name, line.slice(equals + 1).trim());
+  }
   return Object.fromEntries(pairs);
 }
 
@@ -27,6 +31,11 @@ export function ExplainPage() {
     mutationFn: async () =>
       unwrap(api.POST("/api/v1/explain", { body: { attributes: parseAttributes(text), domain: domain.trim() } })),
   });
+  const { data: domains = [] } = useQuery({
+    queryKey: ["domains"],
+    queryFn: async () => (await unwrap(api.GET("/api/v1/rules", { params: { query: { limit: 1 } } }))).domains,
+  });
+  const { error } = explain;
   return (
     <Page title="Explain a request" lead="Which rules would apply, and why the others would not. Nothing is counted.">
       <form
@@ -51,8 +60,13 @@ export function ExplainPage() {
             Explain
           </Button>
         </div>
+        {domains.length > 0 && <p className="muted small">Domains that have rules: {domains.join(", ")}.</p>}
       </form>
-      {explain.error && <Refusal error={explain.error} />}
+      {error instanceof ApiError && !isRefusal(error) ? (
+        <Failed title="Could not explain this request" error={error} retry={() => explain.mutate()} />
+      ) : (
+        error && <Refusal error={error} />
+      )}
       {explain.isPending && <Skeleton />}
       {explain.data && (
         <Card>
@@ -83,11 +97,13 @@ function Verdicts({ rules }: Schemas["Explanation"]) {
         { header: "Why", cell: ({ reason }) => capitalised(reason) },
         {
           header: "Limit",
-          cell: ({ limit }) =>
+          cell: ({ rule, limit }) =>
             limit && (
               <>
                 <b>{limit.text}</b>
-                <p className="muted small">{limit.origin}</p>
+                <p className="muted small">
+                  <Origin rule={rule} limit={limit} />
+                </p>
               </>
             ),
         },
