@@ -137,3 +137,15 @@ test("what is deleted in Kubernetes is said to be gone, and keeps its history", 
   await page.goto("/overrides/any");
   await expect(page.getByRole("alert"), "a proxy's 404 is a failure").toContainText("Could not load this override");
 });
+
+test("a grant that would take the place of a higher one says so", async ({ page }) => {
+  await grant("monarch", { multiplier: 5 });
+  await openAsAdmin(page, "/customer?value=monarch");
+  await page.getByRole("button", { name: "Grant an override" }).click();
+  await page.getByLabel("Applies to").selectOption("plan-free");
+  const preview = page.getByLabel("Before and after");
+  await expect(preview).toContainText(/This gives them less.*100 a day → 40 a day/);
+  await page.getByRole("radio", { name: "×10" }).click();
+  await expect(preview).toContainText("100 a day → 200 a day");
+  await expect(preview).not.toContainText("This gives them less");
+});

@@ -5,6 +5,7 @@ import { useChange } from "../../api/hooks";
 import { Segmented, Select, TextField } from "../../components/controls";
 import { DialogForm, Modal, ReasonField } from "../../components/dialogs";
 import { grantPresets, useEnd } from "../../components/EndPicker";
+import { Notice } from "../../components/layout";
 import { attributeName, duration, shortValue } from "../../lib/format";
 import { after, fromInput, HOUR_MS, localInput } from "../../lib/time";
 import { useSession } from "../../session";
@@ -100,10 +101,22 @@ export function GrantDialog(given: GrantProps) {
             {end.picker}
             <ReasonField value={reason} onChange={setReason} />
           </div>
-          <Preview query={preview} missing={missing} />
+          <Preview query={preview} missing={missing} warning={(preview) => <Lowers {...preview} />} />
         </div>
       </DialogForm>
     </Modal>
+  );
+}
+
+/** "×2" sounds like more, yet takes from a customer who has ×10. */
+function Lowers({ rules }: Schemas["OverridePreview"]) {
+  const lowers = ({ changed, before, after }: Schemas["RulePreview"]) =>
+    changed && before.overrideId && (after.limit ?? Infinity) < (before.limit ?? Infinity);
+  if (!rules.some(lowers)) return null;
+  return (
+    <Notice tone="warn">
+      <b>This gives them less.</b> It takes the place of a higher override, since overrides never add up.
+    </Notice>
   );
 }
 

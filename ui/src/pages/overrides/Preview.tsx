@@ -29,7 +29,14 @@ export function PreviewBox({ children }: { children: ReactNode }) {
   );
 }
 
-export function Preview({ query, missing }: { query: ReturnType<typeof usePreview>; missing?: string }) {
+interface PreviewProps {
+  query: ReturnType<typeof usePreview>;
+  missing?: string;
+  /** Goes above the changes. */
+  warning?: (preview: Schemas["OverridePreview"]) => ReactNode;
+}
+
+export function Preview({ query, missing, warning }: PreviewProps) {
   return (
     <PreviewBox>
       {missing ? (
@@ -38,7 +45,12 @@ export function Preview({ query, missing }: { query: ReturnType<typeof usePrevie
         <Refusal error={query.error} tone="warn" />
       ) : (
         <Loaded query={query} what="the preview" skeleton={<Skeleton rows={2} height={44} />}>
-          {(preview) => <Changes {...preview} />}
+          {(preview) => (
+            <>
+              {warning?.(preview)}
+              <Changes {...preview} />
+            </>
+          )}
         </Loaded>
       )}
     </PreviewBox>
