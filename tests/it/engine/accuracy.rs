@@ -69,6 +69,30 @@ async fn what_a_lease_did_not_use_goes_back() {
 }
 
 #[tokio::test]
+async fn a_leased_token_goes_back_however_long_another_rule_takes_to_deny() {
+    let mut redis = Redis::start().await;
+    let pod = Pod::on(Some(&redis.url())).await;
+    pod.rule("r", with(limit("FixedWindow", 100_000, "365d"), json!({"accuracy": "Leased"})));
+    pod.rule("tight", with(limit("FixedWindow", 1, "365d"), json!({"key": ["user"]})));
+    assert!(pod.live("user=u").await.allowed());
+    // Until the lease has a token to spare.
+    let mut passed = 0;
+    while left_in_redis(&pod).await + passed == 100_000 {
+        passed += passes_at_once(&pod, 1).await;
+    }
+
+    redis.process.freeze();
+    let (denied, ()) = tokio::join!(pod.live("api_key=k,user=u"), async {
+        // Longer than an idle lease lives.
+        tokio::time::sleep(Duration::from_millis(400)).await;
+        redis.process.thaw();
+    });
+
+    assert!(!denied.allowed() && !denied.degraded());
+    eventually_eq("Redis holds only what passed", 100_000 - passed, async || left_in_redis(&pod).await).await;
+}
+
+#[tokio::test]
 async fn a_leased_bucket_never_admits_more_than_its_burst_and_rate() {
     let redis = Redis::start().await;
     let pods = three_pods(&redis.url(), with(limit("TokenBucket", 2000, "1s"), json!({"accuracy": "Leased"}))).await;

@@ -24,7 +24,12 @@ pub(crate) struct Leases {
     by_key: Mutex<HashMap<CounterKey, Arc<tokio::sync::Mutex<Lease>>>>,
 }
 
+/// Keeps a lease from retiring, for as long as a check may still give its tokens back.
+#[derive(Clone, Default)]
+pub(crate) struct Hold(Arc<()>);
+
 struct Lease {
+    hold: Hold,
     /// The op that last asked Redis.
     op: Op,
     reading: Option<Reading>,
@@ -66,7 +71,7 @@ impl Leases {
         op.cost > 0.0 && largest_lease(&op.quota) >= 2.0
     }
 
-    pub async fn take(&self, op: &Op, redis: &RedisStore) -> Result<Reading, Failure> {
+    pub async fn take(&self, op: &Op, redis: &RedisStore) -> Result<(Reading, Hold), Failure> {
         let shared = {
             let mut by_key = self.by_key.lock();
             let new = || Arc::new(tokio::sync::Mutex::new(Lease::new(op)));
@@ -79,13 +84,17 @@ impl Leases {
         let mut lease = shared.lock().await;
         // Besides the map's and this one, each reference is a check that waits for the lock.
         let waiting = Arc::strong_count(&shared).saturating_sub(2);
-        lease.take(op, waiting, redis).await
+        Ok((lease.take(op, waiting, redis).await?, lease.hold.clone()))
     }
 
     /// Takes back what a check was given before another rule denied it.
-    pub async fn give_back(&self, op: &Op) {
+    pub async fn give_back(&self, op: &Op, given: &Reading) {
         let Some(lease) = self.by_key.lock().get(&op.key).cloned() else { return };
-        lease.lock().await.left += op.cost;
+        let mut lease = lease.lock().await;
+        // One window's token must not be spent in the next.
+        if op.quota.shape == Shape::Level || lease.reading.is_some_and(|last| last.state[1] == given.state[1]) {
+            lease.left += op.cost;
+        }
     }
 
     pub fn forget(&self, key: &CounterKey) {
@@ -97,7 +106,8 @@ impl Leases {
         let (now, mut refunds) = (Instant::now(), Vec::new());
         self.by_key.lock().retain(|_, shared| {
             let Ok(lease) = shared.try_lock() else { return true };
-            let stays = Arc::strong_count(shared) > 1 || (!all && now < lease.last_used + duration(MAX_LIFE));
+            let is_in_use = Arc::strong_count(shared) > 1 || Arc::strong_count(&lease.hold.0) > 1;
+            let stays = is_in_use || (!all && now < lease.last_used + duration(MAX_LIFE));
             // Too near the window's end, the refund might reach the next one.
             if !stays
                 && lease.left > 0.0
@@ -116,6 +126,7 @@ impl Lease {
     fn new(op: &Op) -> Self {
         let now = Instant::now();
         Self {
+            hold: Hold::default(),
             op: *op,
             reading: None,
             left: 0.0,
