@@ -5,12 +5,13 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{LazyLock, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use rustix::process::Signal;
 use rustix::process::{Pid, kill_process};
 use tempfile::NamedTempFile;
 
+use crate::poll::DEADLINE;
 use crate::{eventually, eventually_some, http};
 
 const LOG_LINES_ON_FAILURE: usize = 40;
@@ -87,7 +88,8 @@ impl Process {
 
     /// Stops it and its children with their sockets left open, as a hung machine would.
     pub fn freeze(&mut self) {
-        self.signal_tree(Signal::STOP);
+        // A thread that waits in the kernel stops before it runs again.
+        wait_for_states(&self.signal_tree(Signal::STOP), "TDZX");
     }
 
     pub fn thaw(&mut self) {
@@ -98,7 +100,8 @@ impl Process {
     pub fn kill(&mut self) {
         // A frozen parent starts no child between the listing and the killing.
         self.signal(Signal::STOP);
-        self.signal_tree(Signal::KILL);
+        // Postgres refuses to start while a child of the last one still holds its shared memory.
+        wait_for_states(&self.signal_tree(Signal::KILL), "ZX");
         self.child.wait().unwrap();
     }
 
@@ -146,10 +149,11 @@ impl Process {
         self.child.wait().unwrap();
     }
 
-    fn signal_tree(&mut self, signal: Signal) {
-        if self.is_running() {
-            tree(self.pid()).into_iter().for_each(|pid| send(pid, signal));
-        }
+    /// Returns the processes that were signalled.
+    fn signal_tree(&mut self, signal: Signal) -> Vec<u32> {
+        let pids = if self.is_running() { tree(self.pid()) } else { Vec::new() };
+        pids.iter().for_each(|&pid| send(pid, signal));
+        pids
     }
 }
 
@@ -168,6 +172,17 @@ impl Drop for Process {
 fn send(pid: u32, signal: Signal) {
     // It may have ended just now.
     let _ = kill_process(Pid::from_raw(pid as i32).unwrap(), signal);
+}
+
+/// A signal takes effect only when each thread next gets a core. `states` are the letters of `/proc`.
+fn wait_for_states(pids: &[u32], states: &str) {
+    let threads = || pids.iter().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/task"))).flatten().flatten();
+    let state =
+        |thread: fs::DirEntry| fs::read_to_string(thread.path().join("stat")).ok()?.rsplit_once(") ")?.1.chars().next();
+    let start = Instant::now();
+    while threads().filter_map(state).any(|state| !states.contains(state)) && start.elapsed() < DEADLINE {
+        std::thread::sleep(Duration::from_millis(1));
+    }
 }
 
 /// A process, then its children.

@@ -23,13 +23,14 @@ async fn support_finds_a_limited_customer_sees_why_and_fixes_it_and_no_key_is_ke
         "client_ip": "2001:db8::7"});
     assert_eq!(weir.allowed(13, &acme).await, 10);
 
-    let mut detail = eventually_some("the denials have arrived", async || {
+    eventually("the denials have arrived", async || {
         let detail = support.customer(&customer("Acme")).await.unwrap();
         let totals: Vec<_> = detail.rules.iter().map(|rule| (rule.totals.allowed, rule.totals.denied)).collect();
-        (totals == [(10, 3), (10, 0)] && detail.denials.iter().map(|denial| denial.count).sum::<i64>() == 3)
-            .then_some(detail)
+        totals == [(10, 3), (10, 0)] && detail.denials.iter().map(|denial| denial.count).sum::<i64>() == 3
     })
     .await;
+    // Parts of that answer may have been read before they arrived.
+    let mut detail = support.customer(&customer("Acme")).await.unwrap();
     let limiting = detail.rules.remove(0);
     assert!(detail.paying && detail.exact);
     assert_eq!([limiting.rule, limiting.limit.origin], ["plan-pro", "10 every 30d from rule plan-pro"]);
@@ -101,7 +102,10 @@ async fn support_finds_a_limited_customer_sees_why_and_fixes_it_and_no_key_is_ke
     let explained = support.explain(&asked).await.unwrap().rules;
     let verdicts: Vec<_> =
         explained.iter().map(|rule| (&*rule.rule, rule.limit.as_ref().and_then(|limit| limit.limit))).collect();
-    assert_eq!(verdicts, [("monthly", Some(100)), ("plan-pro", Some(100)), ("plan-free", None), ("sms", None)]);
+    assert_eq!(
+        verdicts,
+        [("monthly", Some(100)), ("plan-pro", Some(100)), ("plan-free", None), ("site", None), ("sms", None)]
+    );
 
     let mut messages = String::new();
     while let Some(Some(message)) = tokio::task::unconstrained(overheard.next()).now_or_never() {
@@ -157,7 +161,11 @@ async fn a_rule_in_shadow_shows_whom_it_would_block_and_reverting_enforces_it_ag
 
     // Without a limiter the page still shows all but what is left now.
     weir.limiters[0].process.terminate().await;
-    let detail = weir.admin.customer(&customer("<b>acme</b>")).await.unwrap();
+    let detail = eventually_some("the denial has arrived", async || {
+        let detail = weir.admin.customer(&customer("<b>acme</b>")).await.unwrap();
+        (detail.rules[0].totals.denied > 0).then_some(detail)
+    })
+    .await;
     assert!(detail.live_error.unwrap().starts_with("No limiter answered"));
     assert_eq!((detail.rules[0].totals.denied, detail.rules[0].counters[0].remaining), (1, None));
 }
