@@ -10,8 +10,6 @@ use crate::attributes::HOST;
 use crate::route::{RoutePattern, normalise_prefix};
 use crate::{Attribute, Attributes, Digest, MatchExpression, Operator, ROUTE, parse_range};
 
-const MAX_REGEX_BYTES: usize = 1 << 20;
-
 #[derive(Debug)]
 pub(crate) struct Condition {
     pub source: MatchExpression,
@@ -33,7 +31,8 @@ pub(crate) enum Test {
 }
 
 impl Condition {
-    pub fn new(source: MatchExpression) -> Result<Self, String> {
+    /// Regular expressions may compile to at most `regex_bytes`.
+    pub fn new(source: MatchExpression, regex_bytes: usize) -> Result<Self, String> {
         let MatchExpression { key, operator, values } = &source;
         let test = match operator {
             Operator::Exists | Operator::DoesNotExist if values.is_empty() => Test::Exists,
@@ -49,7 +48,7 @@ impl Condition {
             }
             Operator::In | Operator::NotIn => exact(key, values)?,
             Operator::Prefix => Test::Prefixes(values.iter().map(|prefix| normal_prefix(key, prefix)).collect()),
-            Operator::Regex => Test::Regexes(regexes(key, values)?),
+            Operator::Regex => Test::Regexes(regexes(key, values, regex_bytes)?),
             Operator::InCidr | Operator::NotInCidr => {
                 let ranges = values.iter().map(|text| parse_range(text)).collect::<Result<_, _>>()?;
                 let mut ranges = IpNet::aggregate(&ranges);
@@ -126,12 +125,18 @@ fn normal_prefix(attribute: &str, prefix: &str) -> Vec<u8> {
     }
 }
 
-fn regexes(attribute: &str, values: &[String]) -> Result<RegexSet, String> {
+/// By bytes, or `.*` would stop at one that is not UTF-8, and a caller could send that to avoid the rule.
+fn regexes(attribute: &str, values: &[String], most_bytes: usize) -> Result<RegexSet, String> {
     let is_folded = is_path(attribute) || attribute == HOST;
-    RegexSetBuilder::new(values).case_insensitive(is_folded).size_limit(MAX_REGEX_BYTES).build().map_err(|error| {
+    let mut builder = RegexSetBuilder::new(values);
+    builder.unicode(false).case_insensitive(is_folded).size_limit(most_bytes).build().map_err(|error| {
+        let fix = match error {
+            regex::Error::CompiledTooBig(_) => "use fewer or smaller repetitions, or split the rule",
+            _ => "use RE2 syntax, without look-around, and with (?u) before a Unicode class",
+        };
         let error = error.to_string();
         let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ").trim_end_matches('.');
-        format!("is not a usable regular expression ({cause}); use RE2 syntax, without look-around")
+        format!("is not a usable regular expression ({cause}); {fix}")
     })
 }
 

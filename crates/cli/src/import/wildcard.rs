@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-/// Byte by byte, so that a value that is not UTF-8 matches too.
-const FLAGS: &str = "(?s-u)";
+/// A star covers line breaks too.
+const FLAGS: &str = "(?s)";
 
 #[derive(Clone, Copy)]
 pub struct Wildcard<'a> {

@@ -18,6 +18,8 @@ const MAX_WINDOW: Duration = Duration::from_secs(400 * 24 * 3600);
 const MAX_DELAY: Duration = Duration::from_secs(60);
 /// A rule travels as one NATS message, which holds 1 MiB with escapes.
 const MAX_MATCH_BYTES: usize = 128 * 1024;
+/// What a rule's regular expressions may compile to, together.
+const MAX_REGEX_BYTES: usize = 1 << 20;
 
 impl Rule {
     /// Validates a spec, and reports everything that is wrong with it.
@@ -150,11 +152,12 @@ fn conditions(spec: &mut RuleSpec, policy: &AttributePolicy, problems: &mut Prob
         problems.add("spec.matchExpressions", format!("has {bytes} bytes of values; {fix}"));
         return Vec::new();
     }
+    let regexes = sources.iter().filter(|(.., source)| source.operator == Operator::Regex).count();
     let compile = |(key_field, values_field, source): (String, String, MatchExpression)| {
         problems.attribute(&key_field, &source.key);
         problems.count(&values_field, source.values.len(), MAX_VALUES);
         source.values.iter().for_each(|value| problems.text(&values_field, value));
-        problems.take(&values_field, Condition::new(source))
+        problems.take(&values_field, Condition::new(source, MAX_REGEX_BYTES / regexes.max(1)))
     };
     sources.into_iter().take(2 * MAX_ITEMS).filter_map(compile).collect()
 }

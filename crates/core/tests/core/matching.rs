@@ -156,6 +156,16 @@ fn each_operator_holds_for_the_right_values() {
 }
 
 #[test]
+fn a_byte_that_is_not_text_does_not_avoid_a_regular_expression() {
+    let set = set_of([("r", expression("agent", "Regex", &["^bot.*/1$", "(?u)^[é]\\p{Greek}$"]))]);
+    for agent in [&b"bot\xff/1"[..], "bot\u{e9}/1".as_bytes(), "éλ".as_bytes()] {
+        let mut attributes = attributes(&[]);
+        attributes.insert("agent", agent);
+        assert_eq!(set.plan(&Check::new(attributes), now()).unwrap().outcomes.len(), 1);
+    }
+}
+
+#[test]
 fn prefixes_and_expressions_on_a_path_see_its_normal_form() {
     assert!(matches(expression("path", "Prefix", &["/Admin/"]), &[("path", "//ADMIN/users")]));
     assert!(matches(expression("path", "Prefix", &["/admin/"]), &[("path", "/admin/")]));

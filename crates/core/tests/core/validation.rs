@@ -101,6 +101,15 @@ fn an_unknown_field_or_an_unquoted_value_is_refused_with_the_cause() {
 }
 
 #[test]
+fn a_rules_regular_expressions_share_one_budget() {
+    let large = json!({"key": "x", "operator": "Regex", "values": ["(?:a{1000}){10}"]});
+    let with = |count| try_rule("r", json!({"matchExpressions": vec![&large; count]}));
+
+    assert!(with(1).is_ok());
+    assert!(with(64).unwrap_err().0[0].message.contains("split the rule"));
+}
+
+#[test]
 fn durations_take_each_documented_form() {
     let millis = ["500ms", "90s", "1h30m", "1d", "1.5s"].map(|text| parse_duration(text).unwrap().as_millis());
 
