@@ -262,7 +262,8 @@ impl Bus {
             ack_wait: Duration::from_secs(10),
             ..Default::default()
         };
-        let stream = self.jetstream.get_or_create_stream(stream).await?;
+        self.jetstream.create_or_update_stream(stream).await?;
+        let stream = self.jetstream.get_stream(STREAM).await?;
         Ok(Inbox(stream.get_or_create_consumer(CONSUMER, consumer).await?))
     }
 }

@@ -64,6 +64,7 @@ async fn a_batch_counts_once_and_one_that_is_lost_or_unreadable_is_shown() {
 
 #[tokio::test]
 async fn a_late_reading_does_not_change_a_listed_quota() {
+    const ROOMY: u64 = 3;
     let weir = start(0).await;
     let mut outbox = Bus::connect(&weir.nats.url(), None).await.unwrap().usage_outbox("pod".into());
     let (began, resets_at, mut sent) = (Timestamp::now() - SignedDuration::from_mins(1), in_days(9), 0);
@@ -71,7 +72,8 @@ async fn a_late_reading_does_not_change_a_listed_quota() {
     let mut listed_after = async |readings: &[(u64, i64, i64)]| {
         let spent = |&(counter, used, second): &(u64, i64, i64)| {
             let read_at = began + SignedDuration::from_secs(second);
-            let (customer, quota) = ("acme".into(), Some(Quota { counter, used, limit: 100, resets_at, read_at }));
+            let limit = if counter == ROOMY { 1000 } else { 100 };
+            let (customer, quota) = ("acme".into(), Some(Quota { counter, used, limit, resets_at, read_at }));
             CustomerSpent { customer, plan: None, counts: Counts(1, 0, 0), allowed_cost: 1, denied_cost: 0, quota }
         };
         let (domain, rule, customers) = ("default".into(), "monthly".into(), readings.iter().map(spent).collect());
@@ -87,6 +89,7 @@ async fn a_late_reading_does_not_change_a_listed_quota() {
     assert_eq!(listed_after(&[(1, 90, 20), (1, 95, 10)]).await, Some(90), "a refund came between the two");
     assert_eq!(listed_after(&[(1, 40, 5)]).await, Some(90), "it was read before the one that is listed");
     assert_eq!(listed_after(&[(1, 85, 25), (2, 10, 26)]).await, Some(85), "the other counter is emptier");
+    assert_eq!(listed_after(&[(ROOMY, 500, 27)]).await, Some(85), "the other counter has more room");
     assert_eq!(listed_after(&[(2, 99, 24)]).await, Some(99), "the other counter is fuller");
     weir.store.forget_quota("acme", "default", "monthly").await.unwrap();
     assert_eq!(listed_after(&[(2, 100, 30)]).await, None, "it was read before the reset");

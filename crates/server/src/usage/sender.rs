@@ -1,9 +1,10 @@
 //! Sends the ledgers at the end of each interval, and once more when the limiter stops.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{RoundMode, Timestamp, TimestampRound, Unit};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -31,7 +32,7 @@ impl Sender {
         let usage =
             shared.usage.get_or_init(|| Arc::new(Usage::new(shared.policy.clone(), shared.paid_plans.clone()))).clone();
         let outbox = bus.usage_outbox(format!("{name}-{:016x}", rand::random::<u64>()));
-        let post = Post { usage, outbox, dropped: 0 };
+        let post = Post { usage, outbox, dropped: BTreeMap::new() };
         Self { sending: tokio::spawn(post.run(interval, stop.clone())), stop }
     }
 
@@ -45,8 +46,8 @@ impl Sender {
 struct Post {
     usage: Arc<Usage>,
     outbox: Outbox,
-    /// Checks given up, which the next batch tells of.
-    dropped: i64,
+    /// Checks given up, by their hour. They are told of once there is room.
+    dropped: BTreeMap<Timestamp, i64>,
 }
 
 impl Post {
@@ -72,20 +73,22 @@ impl Post {
 
     async fn collect(&mut self, start: Timestamp, is_last: bool) {
         let usage = self.usage.clone();
-        let Ok(mut entries) = tokio::task::spawn_blocking(move || usage.harvest()).await else { return };
+        let Ok(entries) = tokio::task::spawn_blocking(move || usage.harvest()).await else { return };
         if self.outbox.is_full() && !is_last {
-            if self.dropped == 0 {
+            if self.dropped.is_empty() {
                 warn!("NATS has not taken usage for too long, so new usage is dropped and counted");
             }
             let checks = |entry: &Entry| if let Entry::Checks { counts, .. } = entry { counts.checks() } else { 0 };
-            self.dropped += entries.iter().map(checks).sum::<i64>();
+            let hour = start.round(TimestampRound::new().smallest(Unit::Hour).mode(RoundMode::Floor)).unwrap_or(start);
+            *self.dropped.entry(hour).or_default() += entries.iter().map(checks).sum::<i64>();
             return;
         }
-        if self.dropped > 0 {
-            entries.push(Entry::Dropped(std::mem::take(&mut self.dropped)));
-        }
-        if let Err(error) = self.outbox.push(start, &entries) {
-            warn!(%error, "cannot encode usage");
+        let gaps =
+            std::mem::take(&mut self.dropped).into_iter().map(|(hour, checks)| (hour, vec![Entry::Dropped(checks)]));
+        for (at, entries) in gaps.chain([(start, entries)]) {
+            if let Err(error) = self.outbox.push(at, &entries) {
+                warn!(%error, "cannot encode usage");
+            }
         }
     }
 
@@ -119,21 +122,22 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn what_a_full_outbox_has_no_room_for_is_counted() {
+    async fn what_a_full_outbox_has_no_room_for_is_counted_in_its_own_hour() {
         let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let bus = Bus::connect(&format!("nats://{}", silent.local_addr().unwrap()), None).await.unwrap();
         let usage = Arc::new(Usage::new(AttributePolicy::default(), Vec::new()));
         let recorder = usage.add_thread();
-        let mut post = Post { usage, outbox: bus.usage_outbox("pod".into()), dropped: 0 };
+        let mut post = Post { usage, outbox: bus.usage_outbox("pod".into()), dropped: BTreeMap::new() };
         while !post.outbox.is_full() {
             post.outbox.push(Timestamp::UNIX_EPOCH, &[Entry::OverrideUsed("x".repeat(500_000))]).unwrap();
         }
 
-        for _ in 0..3 {
+        let at = |second| Timestamp::constant(second, 0);
+        for second in [5, 3595, 3600] {
             recorder.record(&Check::new(Attributes::default()), &Decision::default(), Duration::ZERO);
-            post.collect(Timestamp::UNIX_EPOCH, false).await;
+            post.collect(at(second), false).await;
         }
 
-        assert_eq!(post.dropped, 3);
+        assert_eq!(post.dropped, [(at(0), 2), (at(3600), 1)].into());
     }
 }

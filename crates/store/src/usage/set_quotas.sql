@@ -12,7 +12,7 @@ on conflict (customer, domain, rule) do update
 set (counter, used, quota, resets_at, seen_at) =
     (excluded.counter, excluded.used, excluded.quota, excluded.resets_at, excluded.seen_at)
 where case
-    when excluded.counter <> known.counter and excluded.quota = known.quota and known.resets_at > now()
-    then excluded.used > known.used and excluded.resets_at > now()
+    when excluded.counter <> known.counter and known.resets_at > now()
+    then excluded.used::float8 / excluded.quota > known.share and excluded.resets_at > now()
     else (excluded.seen_at, excluded.used) >= (known.seen_at, known.used)
 end
