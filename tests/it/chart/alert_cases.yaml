@@ -18,6 +18,8 @@ tests:
       - {series: 'weir_degraded_decisions_total{fail_mode="local"}', values: 0+60x120}
       - {series: 'weir_paid_denials_total{plan="pro"}', values: 0x107 500x12}
       - {series: weir_control_limiters_behind, values: 0x107 2x2}
+      - {series: weir_control_revision, values: 10+10x120}
+      - {series: 'weir_rules_revision{pod="a"}', values: 5+10x120}
       - {series: 'weir_control_publisher{pod="a"}', values: 1x120}
       - {series: 'weir_control_postgres_up{pod="a"}', values: 1x120}
       - {series: 'weir_control_nats_up{pod="a"}', values: 1x120}
@@ -133,6 +135,27 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "Postgres was wiped or restored, so recent overrides from the admin UI may be gone."}
       - {alertname: WeirDatabaseReplaced, eval_time: 70m}
+
+  - name: a new control plane starts on a restored Postgres, and a limiter without NATS misses a change
+    interval: 1m
+    input_series:
+      - {series: weir_control_epochs_total, values: _x70 1x80}
+      - {series: weir_control_limiters_behind, values: 0x20}
+      - {series: weir_control_revision, values: 7x4 8x15}
+      - {series: 'weir_rules_revision{pod="a"}', values: 7x4 8x15}
+      - {series: 'weir_rules_revision{pod="b"}', values: 7x20}
+    alert_rule_test:
+      - alertname: WeirDatabaseReplaced
+        eval_time: 72m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Postgres was wiped or restored, so recent overrides from the admin UI may be gone."}
+      - {alertname: WeirDatabaseReplaced, eval_time: 135m}
+      - alertname: WeirLimitersBehind
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Limiters that enforce an old revision of the rules: 1."}
 
   - name: the leader cannot sync, and three resources stay refused
     interval: 1m
