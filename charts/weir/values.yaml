@@ -86,7 +86,7 @@ control:
 postgres:
   external: {secret: "", urlKey: url, caSecret: ""}
   image: docker.io/library/postgres:18-alpine
-  storage: {size: 8Gi, className: ""}
+  storage: {size: 20Gi, className: ""}
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {memory: 1Gi}
