@@ -27,9 +27,10 @@ jobs:
         run: |
           echo "VERSION=${GITHUB_REF_NAME#v}" >>"$GITHUB_ENV"
           echo "REGISTRY=ghcr.io/${GITHUB_REPOSITORY_OWNER,,}" >>"$GITHUB_ENV"
-      - name: Check that the tag is the version of the binaries and of the chart
+      - name: Check that the tag is the version of the binaries, the chart and the changelog
         run: |
           grep -Fx "version = \"$VERSION\"" Cargo.toml
+          grep -Fx "## $VERSION" CHANGELOG.md
           helm show chart charts/weir | grep -Fx "version: $VERSION"
           helm show chart charts/weir | grep -Fx "appVersion: $VERSION"
       - name: Sign in
