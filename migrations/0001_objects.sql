@@ -32,7 +32,6 @@ create table objects (
     namespace text,
     uid text,
     generation bigint,
-    source text not null generated always as (case when cluster is null then 'admin' else 'kubernetes' end) stored,
 
     -- An administrator has put this rule in Shadow, whatever its spec says.
     shadow_until timestamptz,
@@ -73,7 +72,6 @@ create table audit (
     after jsonb
 );
 create index audit_object on audit (object_id, id);
-create index audit_customer on audit (customer, id) where customer is not null;
 
 -- The clusters whose operators write here. The uid keeps a second cluster from using the same name.
 create table clusters (
