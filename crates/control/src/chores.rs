@@ -25,7 +25,7 @@ pub async fn keep_house(store: Store, bus: Bus, metrics: Metrics) {
             let (position, live) = (store.position().await?, store.live_limiters().await?);
             // Measured against the last round, so that a rollout under way counts no limiter as behind.
             let due = earlier.take().filter(|due| due.epoch == position.epoch).unwrap_or_else(|| position.clone());
-            let behind = live.iter().filter(|limiter| limiter.epoch != due.epoch || limiter.revision < due.revision);
+            let behind = live.iter().filter(|limiter| !limiter.has_reached(&due.epoch, due.revision));
             metrics.limiters_behind.set(behind.count() as i64);
             metrics.limiters.set(live.len() as i64);
             metrics.revision.set(position.revision);

@@ -9,7 +9,6 @@ mod metrics;
 mod publisher;
 mod ui;
 
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use axum::serve::ListenerExt;
@@ -54,7 +53,7 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
     let router = router.layer(axum::middleware::map_response(admin::secure));
 
     let listener = weir_daemon::listen(config.listen).await?.tap_io(|socket| drop(socket.set_nodelay(true)));
-    let serving = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>());
+    let serving = axum::serve(listener, router);
     tokio::select! {
         result = tokio::spawn(serving.with_graceful_shutdown(stop.clone()).into_future()) => Ok(result??),
         () = publishing => anyhow::bail!("the publisher has ended"),

@@ -3,10 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::rule::is_within;
 use crate::{
     Algorithm, Attribute, AttributePolicy, Digest, Limits, MAX_AMOUNT, MAX_ITEMS, MAX_SET_LIMIT, OverrideAction,
-    OverrideSpec, Problems, Rule,
+    OverrideSpec, Problems, Rule, Stage,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, utoipa::ToSchema)]
@@ -92,7 +91,7 @@ impl Override {
     }
 
     pub fn is_active(&self, now: Timestamp) -> bool {
-        is_within(self.spec.starts_at, self.spec.expires_at, now)
+        Stage::of(self.spec.starts_at, self.spec.expires_at, now) == Stage::Active
     }
 
     /// Whether it changes this rule while it is active and no other override wins.

@@ -25,6 +25,13 @@ pub struct Limiter {
     pub seen_at: Timestamp,
 }
 
+impl Limiter {
+    /// Whether it enforces this revision or a later one.
+    pub fn has_reached(&self, epoch: &str, revision: i64) -> bool {
+        self.epoch == epoch && self.revision >= revision
+    }
+}
+
 /// How many of the live limiters enforce a version of an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rollout {
@@ -35,7 +42,7 @@ pub struct Rollout {
 impl Rollout {
     pub fn of(id: &str, epoch: &str, revision: i64, live: &[Limiter]) -> Self {
         let enforces = |limiter: &&Limiter| {
-            limiter.epoch == epoch && limiter.revision >= revision && !limiter.refused.iter().any(|other| other == id)
+            limiter.has_reached(epoch, revision) && !limiter.refused.iter().any(|other| other == id)
         };
         Self { enforcing: live.iter().filter(enforces).count(), live: live.len() }
     }

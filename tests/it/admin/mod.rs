@@ -17,6 +17,7 @@ fn rules() -> Value {
         "plan-free": {"match": {"plan": "free"}, "key": ["api_key"], "algorithm": "TokenBucket", "limit": 5, "window": "30d"},
         "plan-pro": {"match": {"plan": "pro"}, "key": ["api_key"], "algorithm": "TokenBucket", "limit": 10, "window": "30d"},
         "monthly": {"key": ["customer"], "algorithm": "FixedWindow", "limit": 100, "calendar": "Month"},
+        "site": {"key": ["host"], "algorithm": "TokenBucket", "limit": 100, "window": "30d"},
         "sms": {"match": {"route": "POST /sms"}, "key": ["global"], "algorithm": "TokenBucket", "limit": 1, "window": "30d"},
     })
 }

@@ -19,6 +19,7 @@ async fn support_is_capped_however_it_asks_and_an_admin_is_not() {
         (json!({"multiplier": null, "action": "Exempt"}), "exemption"),
         (json!({"multiplier": null, "action": "Block"}), "block"),
         (json!({"attribute": "plan"}), "many customers"),
+        (json!({"attribute": "host", "rules": ["site"]}), "many customers"),
         (limit("plan-free", 51, None), "more than 10 times"),
         (limit("plan-free", 5, Some(51)), "more than 10 times"),
         (limit("plan-free", 0, None), "block"),
@@ -31,8 +32,8 @@ async fn support_is_capped_however_it_asks_and_an_admin_is_not() {
         let extend = ExtendOverride { version: made.version, expires_at: in_days(31), reason: "More".into() };
         assert_refused(support.extend_override(&made.id, &extend).await, 403, "Only an admin");
     }
-    support.create_override(&grant("acme", json!({"expiresAt": in_days(30)}))).await.unwrap();
-    support.create_override(&grant("acme", limit("plan-free", 50, None))).await.unwrap();
+    support.create_override(&grant("globex", json!({"expiresAt": in_days(30)}))).await.unwrap();
+    support.create_override(&grant("globex", limit("plan-free", 50, None))).await.unwrap();
 
     let block =
         weir.admin.create_override(&grant("mallory", json!({"multiplier": null, "action": "Block"}))).await.unwrap();
@@ -42,6 +43,41 @@ async fn support_is_capped_however_it_asks_and_an_admin_is_not() {
     assert_refused(support.revert(entry, "They asked").await, 403, "Only an admin");
     weir.admin.revoke_override(&block.id, &revoke).await.unwrap();
     assert_refused(support.revert(entry + 1, "Block again").await, 403, "Only an admin");
+}
+
+#[tokio::test]
+async fn support_cannot_undo_what_needs_an_admin_by_outranking_or_reverting_it() {
+    let weir = start(0).await;
+    let support = weir.client(Role::Support, None).await;
+    let nothing = json!({"multiplier": null, "rules": ["plan-free"], "limit": 0});
+    weir.admin.create_override(&grant("mallory", nothing)).await.unwrap();
+    weir.admin.create_override(&grant("partner", json!({"multiplier": null, "action": "Exempt"}))).await.unwrap();
+
+    for spec in [grant("mallory", json!({"rules": ["plan-free"]})), grant("partner", json!({"multiplier": 0.1}))] {
+        assert_refused(support.create_override(&spec).await, 403, "take the place of");
+    }
+    support.create_override(&grant("mallory", json!({"rules": ["plan-pro"]}))).await.unwrap();
+    support.create_override(&grant("partner", json!({"startsAt": in_days(8), "expiresAt": in_days(9)}))).await.unwrap();
+
+    let contract = grant("acme", json!({"multiplier": 5, "expiresAt": null, "permanent": true}));
+    let made = weir.admin.create_override(&contract).await.unwrap();
+    let extend = ExtendOverride { version: made.version, expires_at: in_days(7), reason: "Ends".into() };
+    weir.admin.extend_override(&made.id, &extend).await.unwrap();
+    let latest = async || support.audit(&AuditQuery::default()).await.unwrap().items[0].id;
+    weir.admin.revert(latest().await, "It does not").await.unwrap();
+    assert_refused(support.revert(latest().await, "It does").await, 403, "permanent");
+    support.create_override(&grant("acme", json!({}))).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_reset_that_no_limiter_confirms_is_logged_as_such() {
+    let weir = start(0).await;
+    let attributes = [("customer".to_owned(), "acme".to_owned())].into();
+    let reset = ResetCounter { domain: "default".into(), rule: "monthly".into(), attributes, reason: "Ticket".into() };
+    assert_refused(weir.admin.reset_counter(&reset).await, 503, "limiter");
+
+    let entries = weir.admin.audit(&AuditQuery::default()).await.unwrap().items;
+    assert_eq!([&entries[1].action, &entries[0].action], ["reset", "reset unconfirmed"]);
 }
 
 #[tokio::test]

@@ -41,6 +41,14 @@ async fn support_finds_a_limited_customer_grants_more_and_revokes_it() {
     let row: Vec<_> = list.exits(0).lines().nth(1).unwrap().split_whitespace().collect();
     assert_eq!(row[..5], [id, "customer=acme", "×10", "all", "Active"]);
 
+    let by_key =
+        weir("override create hunter2 --attribute api_key --multiplier 1 --for 1h --reason Key -o json").json(0);
+    for (start, attribute) in [("AC", "customer"), ("hunter2", "api_key")] {
+        let found = weir(&format!("override list --customer {start} -o json")).json(0);
+        assert_eq!(found["items"][0]["subject"]["attribute"], attribute);
+    }
+    weir(&format!("override revoke {} --reason Over", by_key["id"].as_str().unwrap())).exits(0);
+
     let revoked = weir(&format!("override revoke {id} --reason Over --wait"));
     assert!(revoked.exits(0).contains("Revoked") && revoked.stdout.ends_with("1 of 1 limiters have the change\n"));
     assert_eq!(check().await.body["limit"], 2);

@@ -101,7 +101,7 @@ pub struct List {
     #[arg(long)]
     state: Option<State>,
 
-    /// Only those whose customer starts with this
+    /// Only those whose customer starts with this, or is this API key
     #[arg(long, value_name = "START")]
     customer: Option<String>,
 
@@ -212,6 +212,13 @@ impl Create {
     }
 }
 
+/// What starts no stored name may be an API key, and goes as its digest.
+async fn fit_for_url(client: &AdminClient, start: &str) -> anyhow::Result<String> {
+    let found = client.search_customers(start).await?;
+    let is_name = found.items.iter().any(|item| !found.as_secret.contains(&item.subject));
+    Ok(found.as_secret.into_iter().next().filter(|_| !is_name).map_or(start.to_owned(), |secret| secret.value))
+}
+
 impl List {
     async fn run(&self) -> anyhow::Result<Report> {
         let state = self.state.map(|state| match state {
@@ -220,9 +227,13 @@ impl List {
             State::EndingSoon => OverrideFilter::EndingSoon,
             State::Expired => OverrideFilter::Expired,
         });
-        let (customer, domain) = (self.customer.clone(), self.domain.clone());
-        let mut query = OverrideQuery { state, customer, domain, cursor: None, limit: Some(MAX_PAGE) };
         let (client, mut items) = (self.control.client()?, Vec::new());
+        let customer = match &self.customer {
+            Some(start) => Some(fit_for_url(&client, start.trim()).await?),
+            None => None,
+        };
+        let mut query =
+            OverrideQuery { state, customer, domain: self.domain.clone(), cursor: None, limit: Some(MAX_PAGE) };
         loop {
             let page = client.overrides(&query).await?;
             items.extend(page.items);

@@ -12,12 +12,19 @@ use super::error::{Error, Result};
 /// "30 days" by the browser's clock and calendar may be this much longer, across a change to winter time.
 const LEEWAY: SignedDuration = SignedDuration::from_mins(65);
 
-/// Whether an attribute in a rule's key tells callers apart, rather than kinds of request.
+/// Whether an attribute in a rule's key may tell callers apart. Weir's own names for kinds of request do not.
 pub fn names_a_caller(attribute: &str) -> bool {
-    ![ROUTE, PLAN, "path", "method", "region"].contains(&attribute)
+    ![ROUTE, PLAN, "path", "method", "host", "region"].contains(&attribute)
 }
 
 impl Admin {
+    /// Whether each value of this attribute is known to stand for one caller.
+    pub(super) fn is_identity(&self, attribute: &str) -> bool {
+        attribute == self.policy.customer_attribute
+            || self.policy.is_secret(attribute)
+            || IDENTITIES.contains(&attribute)
+    }
+
     pub(super) fn caps(&self) -> Caps {
         let max_duration_seconds = i64::from(self.config.support_max_days) * 86_400;
         Caps { max_multiplier: self.config.support_max_multiplier, max_duration_seconds }
@@ -36,10 +43,7 @@ impl Admin {
         }
         let rules: Vec<_> = set.rules_covered_by(grant).collect();
         let attribute = grant.attribute();
-        let is_counted_by =
-            !rules.is_empty() && rules.iter().all(|rule| rule.key_attributes().iter().any(|key| key == attribute));
-        let is_identity = attribute == self.policy.customer_attribute || IDENTITIES.contains(&attribute);
-        if !(is_identity || is_counted_by && names_a_caller(attribute)) {
+        if !self.is_identity(attribute) {
             return refuse(format!("override by {attribute}, which can reach many customers at once"));
         }
         // A limit for a rule that is not there yet could be any multiple of it.
@@ -59,13 +63,20 @@ impl Admin {
                 return refuse(format!("cut a limit to less than 1/{most} of the rule's"));
             }
         }
+        if set.overrides_hidden_by(grant, Timestamp::now()).any(|rival| exempts_or_blocks(rival.spec())) {
+            return refuse("grant an override that would take the place of an exemption or a block".to_owned());
+        }
         Ok(())
     }
 }
 
+fn exempts_or_blocks(spec: &OverrideSpec) -> bool {
+    spec.action.is_some() || spec.limit == Some(0)
+}
+
 /// Making or ending an exemption, a block or a permanent override needs an admin.
 pub fn may_touch(asker: &Asker, spec: &OverrideSpec) -> Result<()> {
-    if asker.role < Role::Admin && (spec.action.is_some() || spec.limit == Some(0) || spec.permanent == Some(true)) {
+    if asker.role < Role::Admin && (exempts_or_blocks(spec) || spec.permanent == Some(true)) {
         return Err(Error::forbidden(
             "Only an admin may make or change an exemption, a block or a permanent override.",
         ));

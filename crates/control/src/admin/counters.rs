@@ -90,9 +90,8 @@ pub async fn reset(
         return Err(Error::forbidden("All callers share this counter, so only an admin may reset it."));
     }
     let customer = attributes.get(&admin.policy.customer_attribute).cloned();
-    admin.bus.reset(counter(rule, attributes)).await?.map_err(Error::unavailable)?;
-    let note = Note {
-        action: "reset",
+    let note = |action| Note {
+        action,
         kind: "counter",
         domain: Some(rule.domain()),
         name: Some(rule.name()),
@@ -101,7 +100,13 @@ pub async fn reset(
         before: Some(serde_json::json!(key)),
         ..Note::default()
     };
-    admin.store.note(&asker.actor(), note).await?;
+    // The log comes first, since a reset cannot be taken back if Postgres then fails or the caller leaves.
+    admin.store.note(&asker.actor(), note("reset")).await?;
+    let answer = admin.bus.reset(counter(rule, attributes)).await;
+    if let Err(error) = answer.map_err(Error::from).and_then(|done| done.map_err(Error::unavailable)) {
+        admin.store.note(&asker.actor(), note("reset unconfirmed")).await?;
+        return Err(error);
+    }
     if let Some(customer) = &customer {
         admin.store.forget_quota(customer, rule.domain(), rule.name()).await?;
     }

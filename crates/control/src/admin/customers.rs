@@ -19,7 +19,7 @@ use super::counters::{CountersByRule, counter, known_attributes};
 use super::error::{Error, Result};
 use super::input::Query;
 use super::subjects::{subject, term};
-use super::{Admin, caps, denials, explain, overrides};
+use super::{Admin, denials, explain, overrides};
 
 const LATEST_DENIALS: u32 = 20;
 const OVERRIDES: i64 = 20;
@@ -80,7 +80,7 @@ pub async fn remaining(
     let (set, now) = (admin.catalog().await?.set, Timestamp::now());
     let mut counters = admin.counters_of(&set, &who).await?;
     // What is left on a shared counter tells of other customers, and an address may be shared too.
-    let is_own = |name: &String| caps::names_a_caller(name) && name != weir_core::CLIENT_IP;
+    let is_own = |name: &String| admin.is_identity(name) && name != weir_core::CLIENT_IP;
     counters.retain(|(domain, name), _| {
         set.rule(domain, name).is_some_and(|rule| rule.key_attributes().iter().any(is_own))
     });

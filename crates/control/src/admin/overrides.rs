@@ -26,9 +26,13 @@ pub async fn list(State(admin): State<Admin>, Query(query): Query<OverrideQuery>
         OverrideFilter::EndingSoon => Stage::EndingSoon,
         OverrideFilter::Expired => Stage::Ended,
     });
+    let customer_prefix = query.customer.as_deref().map(str::trim);
+    if let Some(start) = customer_prefix.filter(|start| !start.starts_with("sha256:")) {
+        admin.subject_in_url("customer", None, start)?;
+    }
     let filter = weir_store::admin::OverrideFilter {
         stage,
-        customer_prefix: query.customer.as_deref().map(str::trim),
+        customer_prefix,
         domain: query.domain.as_deref(),
         after: paging.after.clone(),
         limit: paging.to_fetch(),
@@ -78,9 +82,7 @@ pub async fn extend(
             "It has been revoked. Grant a new one, or revert the revocation in the audit log.",
         ));
     }
-    let spec = row.object.override_spec()?;
-    caps::may_touch(&asker, &spec)?;
-    let spec = OverrideSpec { expires_at: Some(extend.expires_at), permanent: None, ..spec };
+    let spec = OverrideSpec { expires_at: Some(extend.expires_at), permanent: None, ..row.object.override_spec()? };
     replace(&admin, &asker, change.called("extended").because(reason), &set, &row, spec).await?;
     change.commit().await?;
     get(State(admin), Path(id)).await
@@ -150,6 +152,7 @@ pub async fn replace(
     row: &OverrideRow,
     spec: OverrideSpec,
 ) -> Result<()> {
+    caps::may_touch(asker, &row.object.override_spec()?)?;
     let grant = admin.validate(row.object.override_meta(), spec)?;
     admin.may_grant(asker, &grant, set)?;
     put(change, grant.meta(), grant.spec(), false).await
@@ -191,11 +194,11 @@ pub fn findings(set: &RuleSet, compiled: &Override) -> (Vec<String>, Vec<HiddenB
 }
 
 fn state(row: &OverrideRow, spec: &OverrideSpec, now: Timestamp) -> OverrideState {
-    match (spec.starts_at, spec.expires_at) {
+    match weir_core::Stage::of(spec.starts_at, spec.expires_at, now) {
         _ if row.revoked => OverrideState::Revoked,
-        (_, Some(end)) if end <= now => OverrideState::Expired,
-        (Some(start), _) if now < start => OverrideState::Scheduled,
-        _ => OverrideState::Active,
+        weir_core::Stage::Scheduled => OverrideState::Scheduled,
+        weir_core::Stage::Active => OverrideState::Active,
+        weir_core::Stage::Expired => OverrideState::Expired,
     }
 }
 

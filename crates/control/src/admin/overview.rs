@@ -128,7 +128,7 @@ pub async fn limiters(State(admin): State<Admin>) -> Result<Json<Limiters>> {
         max_memory_bytes: redis.max_memory,
     });
     let pods = live.into_iter().map(|limiter| LimiterPod {
-        current: limiter.epoch == position.epoch && limiter.revision >= position.revision,
+        current: limiter.has_reached(&position.epoch, position.revision),
         name: limiter.name,
         region: limiter.region,
         revision: limiter.revision,

@@ -13,7 +13,7 @@ use crate::condition::Condition;
 use crate::key::KeySeed;
 use crate::route::RoutePattern;
 use crate::{
-    Accuracy, Algorithm, Attributes, FailMode, Mode, OnMissingKey, Quota, RuleSpec, Shape, calendar::period_ends,
+    Accuracy, Algorithm, Attributes, FailMode, Mode, OnMissingKey, Quota, RuleSpec, Shape, Stage, calendar::period_ends,
 };
 
 /// The key of a rule that has one counter for all callers.
@@ -94,10 +94,9 @@ impl Rule {
 
     /// The mode at this time: Disabled before the rule starts and after it ends.
     pub fn mode_at(&self, now: Timestamp) -> Mode {
-        match self.spec.mode.unwrap_or(Mode::Enforce) {
-            _ if !is_within(self.spec.starts_at, self.spec.expires_at, now) => Mode::Disabled,
-            Mode::Enforce | Mode::Warn if self.shadow_until.is_some_and(|until| now < until) => Mode::Shadow,
-            mode => mode,
+        match Stage::of(self.spec.starts_at, self.spec.expires_at, now) {
+            Stage::Active => self.spec.mode_when(self.shadow_until.is_some_and(|until| now < until)),
+            Stage::Scheduled | Stage::Expired => Mode::Disabled,
         }
     }
 
@@ -134,8 +133,4 @@ impl Rule {
         let given = self.spec.reset_day_from.as_ref().and_then(|name| attributes.get(name)?.number());
         given.filter(|day| (1..=31).contains(day)).map_or(1, |day| day as i8)
     }
-}
-
-pub(crate) fn is_within(starts_at: Option<Timestamp>, expires_at: Option<Timestamp>, now: Timestamp) -> bool {
-    starts_at.is_none_or(|start| start <= now) && expires_at.is_none_or(|end| now < end)
 }

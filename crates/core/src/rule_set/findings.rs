@@ -58,6 +58,22 @@ impl RuleSet {
         found.map_or(&[], |(_, all)| all.get(subject.customer_digest()))
     }
 
+    /// The overrides for the same customer that `subject` would win over, on some rule at some time from `now` on.
+    pub fn overrides_hidden_by<'a>(
+        &'a self,
+        subject: &'a Override,
+        now: Timestamp,
+    ) -> impl Iterator<Item = &'a Arc<Override>> {
+        self.overrides_beside(subject).iter().filter(move |rival| {
+            let both_begun = subject.spec().starts_at.max(rival.spec().starts_at).map_or(now, |start| start.max(now));
+            rival.meta().id != subject.meta().id
+                && rival.precedence() < subject.precedence()
+                && rival.is_active(both_begun)
+                && subject.is_active(both_begun)
+                && self.rules_covered_by(subject).any(|rule| rival.covers(rule))
+        })
+    }
+
     fn hidden(&self, subject: &Override, at: Timestamp) -> Vec<Finding> {
         let is_stronger = |rival: &&Arc<Override>| {
             rival.meta().id != subject.meta().id && rival.is_active(at) && rival.precedence() > subject.precedence()

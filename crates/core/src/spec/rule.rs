@@ -87,6 +87,14 @@ pub struct RuleSpec {
 }
 
 impl RuleSpec {
+    /// The mode while an admin has, or has not, put the rule in Shadow.
+    pub fn mode_when(&self, is_shadowed: bool) -> Mode {
+        match self.mode.unwrap_or(Mode::Enforce) {
+            Mode::Enforce | Mode::Warn if is_shadowed => Mode::Shadow,
+            mode => mode,
+        }
+    }
+
     /// A spec with every optional field at its default.
     pub fn new(algorithm: Algorithm, key: &[&str], limit: i64, window: Option<&str>) -> Self {
         Self {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-use weir_core::{Algorithm, Finding, Mode, OverrideSpec, RuleSpec};
+use weir_core::{Algorithm, Finding, OverrideSpec, RuleSpec, Stage};
 use weir_store::{Kind, Limiter, Object, Rollout};
 
 use super::{NO_LIMITERS, ROLLING_OUT, State, Status};
@@ -72,10 +72,7 @@ impl Builder<'_> {
             status.state = state(spec.starts_at, spec.expires_at, now);
             status.limit = Some(rule_limit(&spec));
             status.shadow_until = row.shadow_until.filter(|until| now < *until);
-            status.mode = Some(match spec.mode.unwrap_or(Mode::Enforce) {
-                Mode::Enforce | Mode::Warn if status.shadow_until.is_some() => Mode::Shadow,
-                mode => mode,
-            });
+            status.mode = Some(spec.mode_when(status.shadow_until.is_some()));
             status.note = status.shadow_until.map(|_| "Shadowed".to_owned());
         } else if let Ok(spec) = row.override_spec() {
             status.state = state(spec.starts_at, spec.expires_at, now);
@@ -159,12 +156,10 @@ fn name_conflict(rule: &Object, mirror: &Mirror) -> Refusal {
 }
 
 fn state(starts_at: Option<Timestamp>, expires_at: Option<Timestamp>, now: Timestamp) -> State {
-    if expires_at.is_some_and(|end| end <= now) {
-        State::Expired
-    } else if starts_at.is_some_and(|start| now < start) {
-        State::Scheduled
-    } else {
-        State::Active
+    match Stage::of(starts_at, expires_at, now) {
+        Stage::Scheduled => State::Scheduled,
+        Stage::Active => State::Active,
+        Stage::Expired => State::Expired,
     }
 }
 
