@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use std::sync::OnceLock;
 
 use crate::address::{caller_of, parse_address, without_port_and_root};
-use crate::route::{self, EncodedSlash};
+use crate::route::{self, Dialect, OtherReadings};
 use crate::{AttributePolicy, Digest};
 
 pub const ROUTE: &str = "route";
@@ -31,8 +31,7 @@ pub struct Attribute<'a> {
 enum Origin {
     Plain,
     Address(IpAddr),
-    /// A route or path as read by a backend for which `%2F` is no separator.
-    SecondReading(Box<[u8]>),
+    Path(OtherReadings),
     DigestOnly,
 }
 
@@ -41,10 +40,8 @@ impl<'a> Attribute<'a> {
         let (name, mut value, mut origin) = (name.into(), value.into(), Origin::Plain);
         match &*name {
             ROUTE | PATH => {
-                if let Cow::Owned(normal) = route::normalise(&value, EncodedSlash::Separates) {
-                    if route::has_encoded_slash(&value) {
-                        origin = Origin::SecondReading(route::normalise(&value, EncodedSlash::Stays).into());
-                    }
+                if let Cow::Owned(normal) = route::normalise(&value, Dialect::MAIN) {
+                    origin = OtherReadings::of(&value, &normal).map_or(Origin::Plain, Origin::Path);
                     value = normal.into();
                 }
             }
@@ -103,13 +100,15 @@ impl<'a> Attribute<'a> {
         }
     }
 
-    /// The value, and then its second reading if it has one.
+    /// The value, and then any other ways in which a backend may read it.
     pub(crate) fn readings(&self) -> impl Iterator<Item = &[u8]> {
-        let second = match &self.origin {
-            Origin::SecondReading(reading) => Some(&**reading),
-            _ => None,
-        };
-        std::iter::once(self.value()).chain(second)
+        let others = if let Origin::Path(others) = &self.origin { &others.routes[..] } else { &[] };
+        std::iter::once(self.value()).chain(others.iter().map(|other| &**other))
+    }
+
+    /// Whether it is a path whose main reading could be varied at will, while a backend reads it the same.
+    pub(crate) fn is_evasive(&self) -> bool {
+        matches!(&self.origin, Origin::Path(others) if others.climbs)
     }
 
     fn into_owned(self) -> Attribute<'static> {
@@ -195,14 +194,18 @@ impl<'a> Attributes<'a> {
 
     fn derive_route(&mut self) {
         let Some(path) = self.get(PATH) else { return };
-        let (value, second) = {
-            let mut routes = path.readings().map(|path| match self.get(METHOD) {
-                Some(method) => [method.value(), b" ", path].concat(),
-                None => path.to_vec(),
-            });
-            (routes.next().unwrap_or_default(), routes.next())
+        let route = |path: &[u8]| match self.get(METHOD) {
+            Some(method) => [method.value(), b" ", path].concat(),
+            None => path.to_vec(),
         };
-        let origin = second.map_or(Origin::Plain, |reading| Origin::SecondReading(reading.into()));
+        let origin = match &path.origin {
+            Origin::Path(OtherReadings { routes, climbs }) => Origin::Path(OtherReadings {
+                routes: routes.iter().map(|path| route(path).into()).collect(),
+                climbs: *climbs,
+            }),
+            _ => Origin::Plain,
+        };
+        let value = route(path.value());
         self.put(Attribute { name: ROUTE.into(), value: value.into(), origin, digest: OnceLock::new() });
     }
 }

@@ -66,7 +66,7 @@ impl Condition {
 
     pub fn holds(&self, attributes: &Attributes) -> bool {
         let Some(attribute) = attributes.get(self.attribute()) else { return self.negated };
-        // If either reading of a route is limited, the request is.
+        // If any reading of a route is limited, the request is.
         attribute.readings().any(|value| self.test.passes(attribute, value) != self.negated)
     }
 

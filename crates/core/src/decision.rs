@@ -14,7 +14,7 @@ pub struct Decision {
     /// One for each counter that the check reached. Shadow outcomes are here too, and must not reach the caller.
     pub outcomes: Vec<Outcome>,
     pub skipped: Vec<Skipped>,
-    /// A gateway named a domain that has no rules.
+    /// The check named a domain that has no rules, and was decided without it.
     pub unknown_domain: bool,
     /// The id that frees this request's Concurrency slots, if the caller gave none.
     pub request_id: Option<String>,

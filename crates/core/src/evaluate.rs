@@ -1,5 +1,6 @@
 //! The one evaluator: from a check to the counters that it must ask.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -9,8 +10,8 @@ use crate::key::{first, percentile};
 use crate::rule_set::{Domain, winner};
 use crate::{
     Algorithm, Attribute, Attributes, Check, CheckError, CounterKey, Decision, Digest, Effect, MAX_AMOUNT, Mode,
-    OnMissingKey, Op, Outcome, Override, Part, Phase, REQUEST_ID, ROUTE, Rule, RuleSet, Shape, SkipReason, Skipped,
-    Verdict,
+    OnMissingKey, Op, Outcome, Override, Part, Phase, REQUEST_ID, ROUTE, RoutePattern, Rule, RuleSet, Shape,
+    SkipReason, Skipped, Verdict,
 };
 
 /// Where a caller stands with a rule that it matches, before any counter is read.
@@ -20,6 +21,8 @@ pub(crate) struct Standing<'a> {
     pub winning_override: Option<&'a Arc<Override>>,
     pub key: CounterKey,
     pub missing_key: Option<&'a str>,
+    /// Its key has a path that could be respelt at will.
+    is_evasive: bool,
 }
 
 /// `None` while the rule is disabled.
@@ -31,7 +34,7 @@ pub(crate) fn standing<'a>(
     now: Timestamp,
 ) -> Option<Standing<'a>> {
     let mut mode = Some(rule.mode_at(now)).filter(|&mode| mode != Mode::Disabled)?;
-    let (mut values, mut missing_key) = (SmallVec::<[Digest; 2]>::new(), None);
+    let (mut values, mut missing_key, mut is_evasive) = (SmallVec::<[Digest; 2]>::new(), None, false);
     for name in rule.key_attributes() {
         let Some(attribute) = attributes.get(name) else {
             missing_key = Some(name.as_str());
@@ -39,6 +42,7 @@ pub(crate) fn standing<'a>(
             break;
         };
         values.push(key_value(rule, attribute));
+        is_evasive |= attribute.is_evasive();
     }
     // Callers without a key share one counter, which one caller's override must not resize.
     let winning_override =
@@ -49,16 +53,32 @@ pub(crate) fn standing<'a>(
     if effect != Effect::Block && rule.spec().enforce_percent.is_some_and(|percent| percentile(&values) >= percent) {
         mode = Mode::Shadow;
     }
-    Some(Standing { mode, effect, winning_override, key: rule.seed.key(&values), missing_key })
+    Some(Standing { mode, effect, winning_override, key: rule.seed.key(&values), missing_key, is_evasive })
 }
 
 fn key_value(rule: &Rule, attribute: &Attribute) -> Digest {
-    if attribute.name() == ROUTE
-        && let Some(pattern) = rule.conditions.iter().find_map(|condition| condition.matching_pattern(attribute))
-    {
-        return Digest::of(&pattern.canonical);
-    }
-    *attribute.digest()
+    matched_pattern(rule, attribute).map_or_else(|| *attribute.digest(), |pattern| Digest::of(&pattern.canonical))
+}
+
+fn matched_pattern<'a>(rule: &'a Rule, attribute: &Attribute) -> Option<&'a RoutePattern> {
+    let mut conditions = rule.conditions.iter().take_while(|_| attribute.name() == ROUTE);
+    conditions.find_map(|condition| condition.matching_pattern(attribute))
+}
+
+/// The counters of the other ways to read a path in the rule's key. All are charged, since any may be the backend's.
+#[cold]
+fn other_counters(rule: &Rule, attributes: &Attributes, main: CounterKey) -> Vec<CounterKey> {
+    let key = || rule.key_attributes().iter().filter_map(|name| attributes.get(name));
+    let counter = |index| {
+        let value = |attribute: &Attribute| match attribute.readings().nth(index) {
+            Some(reading) if matched_pattern(rule, attribute).is_none() => Digest::of(reading),
+            _ => key_value(rule, attribute),
+        };
+        rule.seed.key(&key().map(value).collect::<Vec<_>>())
+    };
+    let readings = key().map(|attribute| attribute.readings().count()).max().unwrap_or(0);
+    let others: BTreeSet<_> = (1..readings).map(counter).filter(|&other| other != main).collect();
+    others.into_iter().collect()
 }
 
 impl RuleSet {
@@ -66,8 +86,15 @@ impl RuleSet {
     /// all or nothing.
     pub fn plan(&self, check: &Check, now: Timestamp) -> Result<Decision, CheckError> {
         check.check_bounds()?;
-        let mut planner = Planner { set: self, check, now, decision: Decision::default() };
-        let domains = self.named_domains(&check.domains, !check.from_gateway, &mut planner.decision.unknown_domain)?;
+        let (domains, unknown) = self.named_domains(&check.domains);
+        // Callers take an error as leave to pass, so one domain's last deletion must not switch off the others.
+        if let Some(name) =
+            unknown.filter(|_| !check.from_gateway && !split_domains(&check.domains).any(|name| self.has_domain(name)))
+        {
+            return Err(CheckError::UnknownDomain(name.to_owned()));
+        }
+        let decision = Decision { unknown_domain: unknown.is_some(), ..Decision::default() };
+        let mut planner = Planner { set: self, check, now, decision };
         for (index, part) in check.parts.iter().enumerate() {
             if check.keys.is_empty() {
                 planner.add_matching(&domains, index, part)?;
@@ -83,23 +110,22 @@ impl RuleSet {
         Ok(decision)
     }
 
-    pub(crate) fn named_domains(
-        &self,
-        names: &str,
-        must_exist: bool,
-        any_unknown: &mut bool,
-    ) -> Result<SmallVec<[&Domain; 2]>, CheckError> {
-        let mut domains = SmallVec::<[&Domain; 2]>::new();
-        for name in names.split(',').map(str::trim_ascii) {
+    /// Also returns the first name that is unknown.
+    pub(crate) fn named_domains<'a>(&self, names: &'a str) -> (SmallVec<[&Domain; 2]>, Option<&'a str>) {
+        let (mut domains, mut unknown) = (SmallVec::<[&Domain; 2]>::new(), None);
+        for name in split_domains(names) {
             match self.domain(name) {
                 Some(domain) if !domains.iter().any(|&known| std::ptr::eq(known, domain)) => domains.push(domain),
                 _ if self.has_domain(name) => {}
-                _ if must_exist => return Err(CheckError::UnknownDomain(name.to_owned())),
-                _ => *any_unknown = true,
+                _ => unknown = unknown.or(Some(name)),
             }
         }
-        Ok(domains)
+        (domains, unknown)
     }
+}
+
+fn split_domains(names: &str) -> impl Iterator<Item = &str> {
+    names.split(',').map(str::trim_ascii)
 }
 
 struct Planner<'a> {
@@ -215,6 +241,11 @@ impl Planner<'_> {
             op,
             verdict,
         });
+        if standing.is_evasive && standing.missing_key.is_none() && verdict == Verdict::Pending {
+            let main = self.decision.outcomes[self.decision.outcomes.len() - 1].clone();
+            let others = other_counters(rule, &part.attributes, op.key).into_iter();
+            self.decision.outcomes.extend(others.map(|key| Outcome { op: Op { key, ..op }, ..main.clone() }));
+        }
         Ok(())
     }
 

@@ -31,7 +31,7 @@ pub use decision::{Decision, Outcome, SkipReason, Skipped, Verdict};
 pub use headers::HeaderStyles;
 pub use key::{CounterKey, TAGS};
 pub use period::Stage;
-pub use problems::{Problem, Problems, is_name, parse_duration};
+pub use problems::{Problem, Problems, is_name, looks_pasted, parse_duration};
 pub use route::RoutePattern;
 pub use rule::{GLOBAL, Limits, Rule};
 pub use rule_set::{Applies, Explanation, Factor, Factors, Finding, RuleSet, RuleSetEditor};

@@ -85,6 +85,11 @@ impl Problems {
     }
 }
 
+/// Whether a value has what a document or a chat adds to text: stray spaces or curly quotes.
+pub fn looks_pasted(value: &str) -> bool {
+    value.trim() != value || value.contains(['\u{a0}', '\u{200b}', '“', '”', '‘'])
+}
+
 /// Whether this may name a rule, a domain or a region. Names go into headers, metric labels and NATS as they are.
 pub fn is_name(text: &str) -> bool {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);

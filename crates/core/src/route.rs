@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use percent_encoding::{percent_decode, percent_encode_byte};
+use smallvec::SmallVec;
 
 const MAX_SEGMENTS: usize = 64;
 
@@ -23,15 +24,58 @@ pub(crate) fn segments(path: &[u8]) -> impl Iterator<Item = &[u8]> {
     path.split(|&byte| byte == b'/').filter(|segment| !segment.is_empty())
 }
 
-/// Backends disagree on whether `%2F` or a backslash separates segments, so a route that has one is read both ways.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum EncodedSlash {
-    Separates,
-    Stays,
+/// How one kind of backend reads a path. They disagree, so a path is read in each way that makes a difference.
+#[derive(Clone, Copy)]
+pub(crate) struct Dialect {
+    encoded_slash_separates: bool,
+    backslash_separates: bool,
+    /// As in a servlet container: `..;a=b` is `..`.
+    drops_parameters_first: bool,
+    /// Otherwise `..` takes back the empty segment in `a//..`, and not `a`.
+    merges_slashes_first: bool,
 }
 
-pub(crate) fn has_encoded_slash(route: &[u8]) -> bool {
-    segments(before_query(route)).any(|segment| percent_decode(segment).any(is_slash))
+impl Dialect {
+    /// The one whose reading is shown and counted.
+    pub const MAIN: Self = Self::numbered(0);
+
+    const fn numbered(bits: u8) -> Self {
+        Self {
+            encoded_slash_separates: bits & 1 == 0,
+            backslash_separates: bits & 2 == 0,
+            drops_parameters_first: bits & 4 == 0,
+            merges_slashes_first: bits & 8 == 0,
+        }
+    }
+}
+
+/// The readings of a route besides the main one.
+#[derive(Clone)]
+pub(crate) struct OtherReadings {
+    pub routes: Box<[Box<[u8]>]>,
+    /// It has a `..`, so any number of spellings with different main readings may reach one handler.
+    pub climbs: bool,
+}
+
+impl OtherReadings {
+    pub fn of(route: &[u8], main: &[u8]) -> Option<Self> {
+        let decoded = Cow::from(percent_decode(before_query(route)));
+        let climbs = decoded.split(|&byte| is_slash(byte) || byte == b';').any(|segment| segment == b"..");
+        let has_odd_slash = || segments(before_query(route)).any(|segment| percent_decode(segment).any(is_slash));
+        let dialects = if climbs {
+            16
+        } else if has_odd_slash() {
+            4
+        } else {
+            return None;
+        };
+        let mut routes: Vec<Box<[u8]>> =
+            (1..dialects).map(|bits| normalise(route, Dialect::numbered(bits)).into()).collect();
+        routes.retain(|other| **other != *main);
+        routes.sort_unstable();
+        routes.dedup();
+        (!routes.is_empty()).then(|| Self { routes: routes.into(), climbs })
+    }
 }
 
 fn is_slash(byte: u8) -> bool {
@@ -39,7 +83,7 @@ fn is_slash(byte: u8) -> bool {
 }
 
 /// Folds every spelling that some backend takes for the same route into one, so that none avoids a limit.
-pub(crate) fn normalise(route: &[u8], slash: EncodedSlash) -> Cow<'_, [u8]> {
+pub(crate) fn normalise(route: &[u8], dialect: Dialect) -> Cow<'_, [u8]> {
     let (method, path) = split(route.trim_ascii());
     let spacing = usize::from(!method.is_empty());
     if method.len() + spacing + path.len() == route.len()
@@ -51,7 +95,7 @@ pub(crate) fn normalise(route: &[u8], slash: EncodedSlash) -> Cow<'_, [u8]> {
     let mut normal = Vec::with_capacity(route.len() + 1);
     normal.extend(method.iter().map(u8::to_ascii_uppercase));
     normal.extend(&b" "[..spacing]);
-    append_normal_path(&mut normal, path, slash);
+    append_normal_path(&mut normal, path, dialect);
     Cow::Owned(normal)
 }
 
@@ -60,7 +104,7 @@ pub(crate) fn normalise_path(path: &[u8]) -> Cow<'_, [u8]> {
         return Cow::Borrowed(path);
     }
     let mut normal = Vec::with_capacity(path.len() + 1);
-    append_normal_path(&mut normal, path, EncodedSlash::Separates);
+    append_normal_path(&mut normal, path, Dialect::MAIN);
     Cow::Owned(normal)
 }
 
@@ -106,19 +150,29 @@ fn without_origin(path: &[u8]) -> &[u8] {
     }
 }
 
-fn append_normal_path(normal: &mut Vec<u8>, path: &[u8], slash: EncodedSlash) {
-    let root = normal.len();
-    for raw in segments(without_origin(before_query(path))) {
-        // Servlet containers drop `;name=value` from each segment before they route.
-        let raw = raw.split(|&byte| byte == b';').next().unwrap_or_default();
-        let decoded = Cow::from(percent_decode(raw));
-        for segment in decoded.split(|&byte| is_slash(byte) && slash == EncodedSlash::Separates) {
+fn before_parameters(segment: &[u8]) -> &[u8] {
+    segment.split(|&byte| byte == b';').next().unwrap_or_default()
+}
+
+fn append_normal_path(normal: &mut Vec<u8>, path: &[u8], dialect: Dialect) {
+    let separates = |byte| byte == b'/' || byte == b'\\' && dialect.backslash_separates;
+    // Where each segment that `..` could take back begins.
+    let (root, mut starts) = (normal.len(), SmallVec::<[usize; 8]>::new());
+    for raw in without_origin(before_query(path)).split(|&byte| separates(byte)) {
+        let decoded =
+            Cow::from(percent_decode(if dialect.drops_parameters_first { before_parameters(raw) } else { raw }));
+        for segment in decoded.split(|&byte| dialect.encoded_slash_separates && separates(byte)) {
             match segment {
-                b"" | b"." => {}
-                b".." => normal.truncate(root + normal[root..].iter().rposition(|&byte| byte == b'/').unwrap_or(0)),
+                b"." => {}
+                b"" if dialect.merges_slashes_first => {}
+                b".." => normal.truncate(starts.pop().unwrap_or(root)),
                 _ => {
-                    normal.push(b'/');
-                    segment.iter().for_each(|&byte| spell(normal, byte));
+                    starts.push(normal.len());
+                    let name = if dialect.drops_parameters_first { segment } else { before_parameters(segment) };
+                    if !matches!(name, b"" | b"." | b"..") {
+                        normal.push(b'/');
+                        name.iter().for_each(|&byte| spell(normal, byte));
+                    }
                 }
             }
         }

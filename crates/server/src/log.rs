@@ -71,7 +71,7 @@ impl SampledLog {
             && let Some(left_out) = self.unknown_domains.admit(now)
         {
             let domain = format!("{:.253}", check.domains);
-            warn!(domain, interface, left_out, "a gateway named a domain that has no rules");
+            warn!(domain, interface, left_out, "a check named a domain that has no rules");
         }
     }
 

@@ -15,7 +15,7 @@ use crate::{Answer, Check, InProcess, LoadErrors, RateLimitLayer, Remote};
 /// A check that no limiter could answer. An outage is not one of these: the fail mode decides it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    /// No rule has the check's domain.
+    /// No rule has any of the check's domains.
     #[error("{0}")]
     UnknownDomain(String),
     /// Such as a value over 64 KiB, or a cost that is no number. It names the field and the fix.

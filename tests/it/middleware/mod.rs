@@ -118,6 +118,9 @@ async fn a_check_that_a_client_spoils_is_refused_and_a_domain_without_rules_is_n
         let mut check = Check::new();
         check.set_domain("gone");
         assert!(matches!(limiter.check(check).await, Err(Error::UnknownDomain(_))));
+        let mut beside = on("GET /items");
+        beside.set_domain("default,gone").set_cost(3);
+        assert!(!limiter.check(beside).await.unwrap().allowed());
     }
 }
 

@@ -77,6 +77,8 @@ pub enum Role {
     Watch,
     /// Is charged whatever happens: reports and refunds.
     Force,
+    /// Gives back a charge to the window that ends at `need`, and to no later one.
+    Undo,
 }
 
 impl Op {
@@ -99,10 +101,19 @@ impl Op {
         Self { slot: self.slot, ..Self::forced(self.key, self.quota, -self.cost) }
     }
 
+    /// Gives back what this op charged when it read this, unless that was in a window that has ended since.
+    pub fn undone(&self, reading: &Reading) -> Self {
+        match self.quota.shape {
+            Shape::Level | Shape::Log | Shape::Slots => self.reversed(),
+            _ => Self { role: Role::Undo, need: reading.state[1], ..self.reversed() },
+        }
+    }
+
     /// What this op finds in a stored level or window, before anything is charged.
     pub fn meet(&self, stored: State, now: f64) -> Reading {
         let state = self.quota.advance(stored, now);
-        Reading { fits: self.fits(self.quota.used(state, now)), state, now }
+        let fits = if self.role == Role::Undo { state[1] == self.need } else { self.fits(self.quota.used(state, now)) };
+        Reading { fits, state, now }
     }
 
     /// Keeps the part of a LeakyBucket's queue that lies past the caller's deadline out of reach.

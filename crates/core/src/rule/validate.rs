@@ -11,7 +11,7 @@ use crate::key::KeySeed;
 use crate::route::RoutePattern;
 use crate::{
     Accuracy, Adaptive, Algorithm, AttributePolicy, Calendar, MAX_AMOUNT, MAX_ITEMS, MAX_SET_LIMIT, MAX_VALUES,
-    MatchExpression, Operator, Problems, RuleSpec, parse_duration,
+    MatchExpression, Operator, Problems, RuleSpec, looks_pasted, parse_duration,
 };
 
 const MAX_WINDOW: Duration = Duration::from_secs(400 * 24 * 3600);
@@ -134,16 +134,17 @@ fn conditions(spec: &mut RuleSpec, policy: &AttributePolicy, problems: &mut Prob
     problems.count("spec.matchExpressions", spec.match_expressions.len(), MAX_ITEMS);
     let mut sources = Vec::new();
     for (key, value) in &mut spec.matches {
-        *value = policy.seal(key, value);
         let field = format!("spec.match.{key:.64}");
+        seal(&field, key, value, policy, problems);
         let source = MatchExpression { key: key.clone(), operator: Operator::In, values: vec![value.clone()] };
         sources.push((field.clone(), field, source));
     }
     for (index, source) in spec.match_expressions.iter_mut().enumerate() {
-        if matches!(source.operator, Operator::In | Operator::NotIn) {
-            source.values.iter_mut().for_each(|value| *value = policy.seal(&source.key, value));
-        }
         let field = format!("spec.matchExpressions[{index}]");
+        if matches!(source.operator, Operator::In | Operator::NotIn) {
+            let field = format!("{field}.values");
+            source.values.iter_mut().for_each(|value| seal(&field, &source.key, value, policy, problems));
+        }
         sources.push((format!("{field}.key"), format!("{field}.values"), source.clone()));
     }
     let bytes: usize = sources.iter().flat_map(|(.., source)| &source.values).map(String::len).sum();
@@ -160,6 +161,15 @@ fn conditions(spec: &mut RuleSpec, policy: &AttributePolicy, problems: &mut Prob
         problems.take(&values_field, Condition::new(source, MAX_REGEX_BYTES / regexes.max(1)))
     };
     sources.into_iter().take(2 * MAX_ITEMS).filter_map(compile).collect()
+}
+
+/// Once a secret is a digest, nobody can see that it was mistyped.
+fn seal(field: &str, attribute: &str, value: &mut String, policy: &AttributePolicy, problems: &mut Problems) {
+    if policy.is_secret(attribute) && (value.contains('*') || looks_pasted(value)) {
+        let fix = "retype it, use Prefix for a pattern, or give its sha256:<hex> digest";
+        problems.add(field, format!("has a *, stray spaces or curly quotes in an exact secret; {fix}"));
+    }
+    *value = policy.seal(attribute, value);
 }
 
 fn costs(spec: &RuleSpec, problems: &mut Problems) -> Vec<(RoutePattern, i64)> {

@@ -38,7 +38,11 @@ impl RuleSet {
         now: Timestamp,
     ) -> Result<Vec<Explanation>, CheckError> {
         let mut explanations = Vec::new();
-        for domain in self.named_domains(domains, true, &mut false)? {
+        let (domains, unknown) = self.named_domains(domains);
+        if let Some(name) = unknown {
+            return Err(CheckError::UnknownDomain(name.to_owned()));
+        }
+        for domain in domains {
             let granted = domain.granted(attributes, now);
             explanations.extend(domain.rules.values().map(|rule| {
                 let result = check_conditions(rule, attributes).and_then(|()| {
@@ -73,7 +77,7 @@ fn why_disabled(rule: &Rule, now: Timestamp) -> String {
 }
 
 fn applies(rule: &Rule, standing: Standing, granted: &[&Arc<Override>]) -> Result<Applies, String> {
-    let Standing { mode, effect, winning_override, key, missing_key } = standing;
+    let Standing { mode, effect, winning_override, key, missing_key, .. } = standing;
     if let Some(missing) =
         missing_key.filter(|_| rule.on_missing_key() == OnMissingKey::Skip && effect != Effect::Block)
     {

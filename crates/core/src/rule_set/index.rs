@@ -58,13 +58,12 @@ impl Index {
 
     /// Every rule that matches, among others. A rule with several route patterns may come more than once.
     pub fn candidates<'a>(&'a self, attributes: &Attributes, found: &mut impl Extend<&'a Arc<Rule>>) {
-        let mut readings = attributes.get(ROUTE).into_iter().flat_map(|route| route.readings());
-        let (route, second_reading) = (readings.next(), readings.next());
-        for group in &self.groups {
-            found.extend(group.find(attributes, route).into_iter().flatten());
-            if second_reading.is_some() {
-                found.extend(group.find(attributes, second_reading).into_iter().flatten());
-            }
+        let mut look_up = |route| {
+            self.groups.iter().filter_map(|group| group.find(attributes, route)).for_each(|rules| found.extend(rules))
+        };
+        match attributes.get(ROUTE) {
+            Some(route) => route.readings().map(Some).for_each(look_up),
+            None => look_up(None),
         }
     }
 }
@@ -106,7 +105,7 @@ fn places(rule: &Rule) -> Vec<(Arc<[Feature]>, u64)> {
 fn choices(condition: &Condition) -> Vec<Fixed<'_>> {
     let name = || condition.attribute().to_owned();
     match &condition.test {
-        // A path may have two readings, and only the route's are looked up.
+        // A path may have several readings, and only the route's are looked up.
         _ if condition.negated || condition.attribute() == "path" => Vec::new(),
         Test::Values(values) => values.iter().map(|value| vec![(Feature::Value(name()), &value[..])]).collect(),
         Test::Digests(digests) => digests.iter().map(|digest| vec![(Feature::Digest(name()), &digest.0[..])]).collect(),

@@ -120,7 +120,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn every_spelling_of_a_route_meets_its_rule_and_reaches_one_counter(
+    fn every_spelling_of_a_route_meets_its_rule_and_reaches_its_counter(
         segments in segments(),
         choices in vec(any::<u8>(), 16),
         method in "[pP][oO]st {1,2}",
@@ -133,8 +133,12 @@ proptest! {
         let counters = |pairs: &[(&str, &str)]| plan(&set, pairs).outcomes.iter().map(|outcome| outcome.op.key).collect::<Vec<_>>();
         let wanted = counters(&[("route", &format!("POST {plain}"))]);
         prop_assert_eq!(wanted.len(), 2);
-        prop_assert_eq!(&counters(&[("route", &format!("{method}{disguised}"))]), &wanted, "{}", disguised);
-        prop_assert_eq!(&counters(&[("method", method.trim()), ("path", &disguised)]), &wanted, "{}", disguised);
+        for found in [counters(&[("route", &format!("{method}{disguised}"))]), counters(&[("method", method.trim()), ("path", &disguised)])] {
+            prop_assert!(wanted.iter().all(|counter| found.contains(counter)), "{}", disguised);
+            // Only a `..` may be charged under its other readings too.
+            let climbs = disguised.to_lowercase().replace("%2e", ".").contains("..");
+            prop_assert!(climbs || found == wanted, "{}", disguised);
+        }
         prop_assert!(holds("path", "Prefix", &plain, &[("path", &format!("{plain}/more"))]), "{}", plain);
     }
 

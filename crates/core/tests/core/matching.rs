@@ -38,6 +38,12 @@ fn every_spelling_of_a_route_counts_against_it() {
         "/a/%2e%2E/login",
         "/%2Flogin",
         "/a/..;/login",
+        "/login//..",
+        "/login/;/..",
+        r"/a%2Fb\..\login",
+        r"/a\b%2F..%2Flogin",
+        r"/a;x\..\login",
+        "/a;x%2F..%2Flogin",
         "https://example.com/login",
     ] {
         assert!(matches(login(), &[("route", &format!("post {path}"))]), "{path}");
@@ -156,6 +162,18 @@ fn each_operator_holds_for_the_right_values() {
 }
 
 #[test]
+fn respelling_a_path_does_not_avoid_its_counter() {
+    let set = set_of([("r", json!({"key": ["path"]}))]);
+
+    let charged =
+        |path| plan(&set, &[("path", path)]).outcomes.iter().map(|outcome| outcome.op.key).collect::<Vec<_>>();
+    for path in ["/x%2Fy/../login", "/z%2Fy/../login", "/login/a//../.."] {
+        assert!(charged(path).contains(&charged("/login")[0]), "{path}");
+    }
+    assert_eq!(["/a/../login", "/files/a%2Fb", "/files/a..b%2Fc"].map(|path| charged(path).len()), [1; 3]);
+}
+
+#[test]
 fn a_byte_that_is_not_text_does_not_avoid_a_regular_expression() {
     let set = set_of([("r", expression("agent", "Regex", &["^bot.*/1$", "(?u)^[é]\\p{Greek}$"]))]);
     for agent in [&b"bot\xff/1"[..], "bot\u{e9}/1".as_bytes(), "éλ".as_bytes()] {
@@ -232,10 +250,13 @@ fn what_is_an_error_for_a_service_is_a_decision_for_a_gateway() {
     let set = set_of([("r", json!({"costFrom": "n"})), ("slots", json!({"algorithm": "Concurrency"}))]);
     let bad_cost = Check::new(attributes(&[("n", "1.5")]));
     let lost = Check::new(attributes(&[])).in_domains("default, nope");
+    let all_lost = Check::new(attributes(&[])).in_domains("nope, neither");
     let gateway = |check| set.plan(&Check { from_gateway: true, reports_end: false, ..check }, now()).unwrap();
 
     assert_eq!(set.plan(&bad_cost, now()).unwrap_err().field(), "attributes.n");
-    assert_eq!(set.plan(&lost, now()).unwrap_err(), CheckError::UnknownDomain("nope".into()));
+    assert_eq!(set.plan(&all_lost, now()).unwrap_err(), CheckError::UnknownDomain("nope".into()));
+    assert_eq!(set.plan(&lost, now()).unwrap().outcomes.len(), 2);
+    assert!(gateway(all_lost).unknown_domain);
     assert_eq!(gateway(bad_cost).outcomes[0].verdict, Verdict::BadCost);
     let lost = gateway(lost);
     assert_eq!((lost.unknown_domain, lost.outcomes.len(), lost.skipped[0].reason), (true, 1, SkipReason::NoEnd));
