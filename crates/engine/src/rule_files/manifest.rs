@@ -96,7 +96,7 @@ impl RuleFile {
             let message = "is not a list; start each entry with \"- \", or write [] for none";
             self.add_unreadable(Fault::new(document.line_of(field), field, message));
         }
-        self.has_content = true;
+        self.has_content |= items.is_none_or(<[Node]>::is_empty);
         items.unwrap_or_default()
     }
 

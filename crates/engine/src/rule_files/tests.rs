@@ -35,6 +35,30 @@ pub(super) fn short(fields: &str) -> String {
 }
 
 #[test]
+fn a_list_that_holds_only_other_objects_is_no_rule_set() {
+    let list = "apiVersion: v1\nkind: List\nitems: [{apiVersion: v1, kind: ConfigMap}]";
+    assert!(errors(list)[0].contains("what a ConfigMap holds is not read"));
+    assert_eq!(specs("apiVersion: v1\nkind: List\nitems: []"), []);
+}
+
+#[test]
+fn a_slip_beside_an_api_key_is_an_error_that_does_not_show_it() {
+    for slip in [
+        "matchExpressions: [{key: api_key, operator: In, values: hunter2}]",
+        "match: api_key=hunter2",
+        "match: {api_key:hunter2}",
+        "match: {api_key=hunter2}",
+        "match: {api_key: 'hunter2 '}",
+        "match: {api_key: 'hunter2*'}",
+        "matchExpressions: [{key: api_key, operator: NotIn, values: [“hunter2”]}]",
+    ] {
+        let spec = format!("{slip}, key: [global], algorithm: FixedWindow, limit: 1, window: 1m");
+        let errors = errors(manifest("RateLimitRule", "a", &spec)).concat();
+        assert!(errors.contains("spec.match") && !errors.contains("hunter2"), "{errors}");
+    }
+}
+
+#[test]
 fn a_file_as_people_save_it_has_the_same_rules() {
     let as_list = |document: &str| {
         let extra = "metadata:\n  uid: 1-2\n  annotations: {a: '{\"b\": 1}'}\n  creationTimestamp: null\n";
@@ -83,7 +107,7 @@ fn every_error_comes_at_once_with_its_line_field_and_fix() {
         found[..6],
         [
             "f:5: spec.match.plan: has no value; write one value, in quotes if it is empty or starts with [ or {",
-            "f:6: spec.key: \"user\" is not a list; put it in brackets, like [a, b]",
+            "f:6: spec.key: is text, not a list; put it in brackets, like [a, b]",
             "f:7: spec.algorithm: \"token_bucket\" is not a choice; did you mean TokenBucket?",
             "f:8: spec.limit: \"010\" is not a whole number; write digits with no leading zero, like 1000",
             "f:9: spec.window: \"60\" is not a duration; give a number and a unit (ms, s, m, h, d), like \"30s\"",

@@ -72,6 +72,8 @@ impl Node {
 
     fn wrong(&self, wanted: &str, fix: &str) -> Error {
         de::Error::custom(match &self.value {
+            // Where several values belong, it may be an API key.
+            Value::Scalar(_) if matches!(wanted, "a list" | "a map") => format!("is text, not {wanted}; {fix}"),
             Value::Scalar(text) => format!("{text:.64?} is not {wanted}; {fix}"),
             Value::List(_) => format!("is a list, not {wanted}; {fix}"),
             Value::Map(_) => format!("is a map, not {wanted}; {fix}"),
@@ -84,7 +86,9 @@ impl Node {
     }
 }
 
+/// A key that has swallowed its value, as in `{api_key:k1}`, is cut short, since that value may be a secret.
 fn join(field: &str, key: &str) -> String {
+    let key = key.split_inclusive([':', '=']).next().unwrap_or(key);
     if field.is_empty() { format!("{key:.64}") } else { format!("{field}.{key:.64}") }
 }
 
