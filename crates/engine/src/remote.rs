@@ -3,7 +3,7 @@
 
 use futures::future::join_all;
 use smallvec::SmallVec;
-use weir_core::{Accuracy, Check, Decision, FailMode, Mode, Op, Outcome, Reading, Role, Shape, Verdict};
+use weir_core::{Accuracy, Check, Decision, FailMode, Mode, Op, Outcome, Reading, Role, Verdict};
 
 use crate::accuracy::{Hold, Leases};
 use crate::engine::Shared;
@@ -112,7 +112,7 @@ impl<'a> Settlement<'a> {
 
     async fn settle_inexact(&mut self) {
         for index in self.unasked() {
-            let Outcome { op, rule, .. } = self.outcome(index);
+            let Outcome { op, rule, degraded: None, .. } = self.outcome(index) else { continue };
             let (op, accuracy, Shared { leases, shares, memory, .. }) = (*op, rule.accuracy(), self.shared);
             let (result, place) = match accuracy {
                 _ if op.role == Role::Force => continue,
@@ -134,6 +134,7 @@ impl<'a> Settlement<'a> {
             };
             match result {
                 Ok(reading) => self.record(index, reading, true, place),
+                Err(Failure::Timeout) => self.degrade_lane_of(index),
                 Err(_) => self.degrade(index),
             }
         }
@@ -213,6 +214,13 @@ impl<'a> Settlement<'a> {
         };
     }
 
+    /// One timeout is all that a check waits for a silent Redis.
+    fn degrade_lane_of(&mut self, silent: u32) {
+        let (mut group, lane) = (self.unasked(), |index| self.stores.lane_of(self.outcome(index)));
+        group.retain(|&mut index| lane(index) == lane(silent));
+        group.into_iter().for_each(|index| self.degrade(index));
+    }
+
     /// A denial charges no rule.
     async fn give_back(&mut self) {
         let (now, Shared { leases, shares, memory, .. }) = (self.store_time(), self.shared);
@@ -223,11 +231,10 @@ impl<'a> Settlement<'a> {
                 continue;
             };
             match place {
-                Charged::Lease => leases.give_back(op, reading).await,
+                Charged::Lease if leases.give_back(op, reading).await => {}
                 Charged::Share => shares.give_back(op, memory, now),
-                Charged::Redis if is_about_to_turn(op, reading) => continue,
                 // The answer need not wait for the refund.
-                Charged::Redis => drop(tokio::spawn(store.settle_one(op.reversed(), self.at))),
+                Charged::Lease | Charged::Redis => drop(tokio::spawn(store.settle_one(op.undone(reading), self.at))),
             }
             reading.state = op.quota.charge(reading.state, -op.cost);
             if matches!(place, Charged::Redis) {
@@ -253,11 +260,4 @@ impl<'a> Settlement<'a> {
     fn ops(&self, group: &[u32]) -> Vec<Op> {
         group.iter().map(|&index| self.outcome(index).op).collect()
     }
-}
-
-/// A refund that reached the next window would make room there.
-fn is_about_to_turn(op: &Op, reading: &Reading) -> bool {
-    const MARGIN: f64 = 20_000.0;
-    matches!(op.quota.shape, Shape::Fixed | Shape::Sliding | Shape::Calendar { .. })
-        && reading.state[1] - reading.now < MARGIN
 }

@@ -93,6 +93,22 @@ async fn a_leased_token_goes_back_however_long_another_rule_takes_to_deny() {
 }
 
 #[tokio::test]
+async fn a_leased_bucket_is_not_drained_by_denied_checks_and_names_the_true_wait() {
+    let redis = Redis::start().await;
+    let pod = Pod::on(Some(&redis.url())).await;
+    pod.rule("r", with(limit("TokenBucket", 1_000_000, "365d"), json!({"accuracy": "Leased"})));
+    pod.rule("tight", with(limit("FixedWindow", 1, "365d"), json!({"key": ["user"]})));
+    let ask = async |attributes, cost| pod.engine.check(&pod.ask(attributes).with_cost(cost)).await.unwrap();
+
+    assert!(!ask("api_key=k,user=u", 50_000).await.allowed());
+    assert_eq!(left_in_redis(&pod).await, 1_000_000);
+
+    assert!(ask(KEY, 510_000).await.allowed());
+    let days = figures(&ask(KEY, 500_000).await).retry_after_seconds.unwrap() / 86_400;
+    assert_eq!(days, 3, "10,000 tokens are 1% of the window");
+}
+
+#[tokio::test]
 async fn a_leased_bucket_never_admits_more_than_its_burst_and_rate() {
     let redis = Redis::start().await;
     let pods = three_pods(&redis.url(), with(limit("TokenBucket", 2000, "1s"), json!({"accuracy": "Leased"}))).await;
@@ -146,6 +162,7 @@ async fn an_approximate_pod_starts_from_its_share_and_never_waits_for_redis() {
     let answered = tokio::time::timeout(Duration::ZERO, tokio::task::unconstrained(passes_at_once(&pods[0], 30)));
     assert_eq!(answered.await, Ok(30));
     assert_eq!(passes_at_once(&pods[0], 300).await, 70);
+    assert_eq!(figures(&pods[0].live(KEY).await).retry_after_seconds, Some(1), "the next sync brings more");
 
     proxy.heal();
     eventually_eq("Redis has been told", 200, async || left_in_redis(&pods[1]).await).await;

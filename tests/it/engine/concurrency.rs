@@ -109,6 +109,21 @@ async fn a_flood_of_new_keys_stays_under_the_cap_and_frees_no_blocked_key() {
 }
 
 #[tokio::test]
+async fn a_large_log_is_kept_until_all_logs_together_pass_the_cap() {
+    let pod = Pod::configured(EngineConfig { max_counters: 4096, ..Default::default() }).await;
+    pod.rule("r", limit("SlidingWindowLog", 1000, "1h"));
+    for key in 0..10 {
+        assert_eq!(pod.passes(1001, &format!("api_key={key}")).await, 1000);
+    }
+    assert_eq!(pod.engine.memory().evictions(), 0);
+
+    for key in 10..40 {
+        pod.passes(1000, &format!("api_key={key}")).await;
+    }
+    assert!(pod.engine.memory().evictions() > 0);
+}
+
+#[tokio::test]
 async fn keys_that_are_used_once_leave_redis_and_the_pod() {
     let redis = Redis::start().await;
     let pod = Pod::on(Some(&redis.url())).await;

@@ -34,6 +34,26 @@ pub(super) async fn until_exact(pod: &Pod, attributes: &str) {
 }
 
 #[tokio::test]
+async fn a_check_that_has_waited_for_a_lease_does_not_wait_again() {
+    let mut redis = Redis::start().await;
+    let timeouts = Arc::new(AtomicUsize::new(0));
+    let counted = timeouts.clone();
+    let pod = Pod::configured(EngineConfig {
+        redis: Some(redis.url().parse().unwrap()),
+        redis_timeout: Duration::from_millis(200),
+        on_redis_call: Some(Arc::new(move |_, worked| _ = counted.fetch_add(usize::from(!worked), Relaxed))),
+        ..Default::default()
+    })
+    .await;
+    pod.rule("leased", with(limit("FixedWindow", 100_000, "365d"), json!({"accuracy": "Leased"})));
+    pod.rule("closed", with(limit("FixedWindow", 5, "365d"), json!({"failMode": "Closed"})));
+
+    redis.process.freeze();
+    assert_eq!(degraded_passes(&pod, 1, "api_key=k").await, 0);
+    assert!(timeouts.load(Relaxed) <= 1);
+}
+
+#[tokio::test]
 async fn a_pod_that_starts_without_redis_follows_each_fail_mode_and_connects_later() {
     let mut redis = Redis::start().await;
     redis.process.kill();

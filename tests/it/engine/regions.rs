@@ -73,6 +73,48 @@ async fn a_home_counts_for_all_and_a_denial_in_either_place_charges_neither() {
 }
 
 #[tokio::test]
+async fn a_refund_that_waited_for_the_home_makes_no_room_in_the_next_window() {
+    let (mut eu, us) = (Redis::start().await, Redis::start().await);
+    let home = json!({"key": ["user"], "regions": {"strategy": "Home", "home": "eu"}});
+    let pod = pod_in("us", Some(&us.url()), &[("eu", &eu.url())], &with(limit("FixedWindow", 1, "1h"), home)).await;
+    pod.rule("local", limit("FixedWindow", 4, "1h"));
+    assert!(pod.check("user=u").await.allowed());
+    let mut later = pod.clone();
+    later.wait("1h");
+
+    eu.process.freeze();
+    let (denied, ()) = tokio::join!(pod.check("user=u,api_key=k"), async {
+        eventually_eq("it is charged here", 3, async || pod.left("local", KEY).await).await;
+        assert_eq!(later.passes(5, KEY).await, 4);
+        eu.process.thaw();
+    });
+
+    assert!(!denied.allowed());
+    assert_eq!(later.left("local", KEY).await, 0);
+}
+
+#[tokio::test]
+async fn a_refund_is_merged_after_its_charge_and_a_ledger_that_was_lost_counts_anew() {
+    let (eu, us) = (Redis::start().await, Redis::start().await);
+    let spec = synced("FixedWindow", "365d");
+    let (origin, reader) =
+        (pod_in("eu", Some(&eu.url()), &[], &spec).await, pod_in("us", Some(&us.url()), &[], &spec).await);
+    spend(&origin, KEY, 50).await;
+    origin.engine.check(&origin.named("r", "k").with_cost(-50).with_phase(weir_core::Phase::Report)).await.unwrap();
+    origin.engine.flush().await;
+    spend(&origin, KEY, 10).await;
+    let merged = async || {
+        merge(&reader, &page(&origin, 0).await).await;
+        spend(&reader, KEY, 0).await
+    };
+    eventually_eq("only what was not refunded counts", 90, merged).await;
+
+    eu.query::<()>(&["FLUSHALL"]).await;
+    spend(&origin, KEY, 5).await;
+    eventually_eq("the new ledger counts too", 85, merged).await;
+}
+
+#[tokio::test]
 async fn a_page_that_is_lost_repeated_late_or_merged_by_two_pods_at_once_does_no_harm() {
     let (eu, us) = (Redis::start().await, RedisCluster::start().await);
     let monthly =
@@ -117,5 +159,5 @@ async fn a_region_that_was_away_or_lost_its_redis_catches_up_page_by_page() {
         us.query::<()>(&["FLUSHALL"]).await;
     }
     assert!(reader.engine.ledger().unwrap().merge("eu", b"half a page").await.is_err());
-    assert!(!merge(&reader, &[0xff; 63]).await);
+    assert!(!merge(&reader, &[0xff; 71]).await);
 }

@@ -41,10 +41,7 @@ impl Shares {
         // A denial is entered too, so that the next sync reads what has come free.
         let owed = unsynced.entry(op.key).or_insert_with(|| Op::forced(op.key, op.quota, 0.0));
         owed.quota = op.quota;
-        if !reading.fits {
-            return Some(reading);
-        }
-        owed.cost += op.cost;
+        owed.cost += if reading.fits { op.cost } else { 0.0 };
         // Callers are not shown what was charged for the other pods.
         Some(Reading { state: op.quota.charge(reading.state, (1.0 - pods) * owed.cost.max(0.0)), ..reading })
     }

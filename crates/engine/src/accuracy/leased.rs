@@ -87,14 +87,16 @@ impl Leases {
         Ok((lease.take(op, waiting, redis).await?, lease.hold.clone()))
     }
 
-    /// Takes back what a check was given before another rule denied it.
-    pub async fn give_back(&self, op: &Op, given: &Reading) {
-        let Some(lease) = self.by_key.lock().get(&op.key).cloned() else { return };
+    /// Takes back what a check was given before another rule denied it. Returns false if that must go to Redis instead,
+    /// as a bucket's must, whose lease would let it expire.
+    pub async fn give_back(&self, op: &Op, given: &Reading) -> bool {
+        let lease = self.by_key.lock().get(&op.key).filter(|_| op.quota.shape != Shape::Level).cloned();
+        let Some(lease) = lease else { return false };
         let mut lease = lease.lock().await;
         // One window's token must not be spent in the next.
-        if op.quota.shape == Shape::Level || lease.reading.is_some_and(|last| last.state[1] == given.state[1]) {
-            lease.left += op.cost;
-        }
+        let is_same_window = lease.reading.is_some_and(|last| last.state[1] == given.state[1]);
+        lease.left += if is_same_window { op.cost } else { 0.0 };
+        is_same_window
     }
 
     pub fn forget(&self, key: &CounterKey) {
@@ -108,13 +110,13 @@ impl Leases {
             let Ok(lease) = shared.try_lock() else { return true };
             let is_in_use = Arc::strong_count(shared) > 1 || Arc::strong_count(&lease.hold.0) > 1;
             let stays = is_in_use || (!all && now < lease.last_used + duration(MAX_LIFE));
-            // Too near the window's end, the refund might reach the next one.
             if !stays
                 && lease.left > 0.0
                 && lease.op.quota.shape != Shape::Level
-                && now + duration(MAX_LIFE) < lease.expires
+                && let Some(reading) = &lease.reading
+                && now < lease.expires
             {
-                refunds.push(redis.settle_one(Op::forced(lease.op.key, lease.op.quota, -lease.left), None));
+                refunds.push(redis.settle_one(Op { cost: lease.left, ..lease.op }.undone(reading), None));
             }
             stays
         });
@@ -156,7 +158,13 @@ impl Lease {
             self.left -= op.cost;
         }
         // Callers see what is unspent as theirs, and what is out of reach as used.
-        let unseen = if reading.fits { headroom(&op.quota) - self.left } else { reading.remaining(op) as f64 };
+        let (out_of_reach, remaining) = (headroom(&op.quota), reading.remaining(op) as f64);
+        let unseen = match reading.fits {
+            true => out_of_reach - self.left,
+            false if remaining - out_of_reach < op.cost => out_of_reach,
+            // There is room for the check, but not yet for a lease.
+            false => remaining,
+        };
         Ok(Reading { state: op.quota.charge(reading.state, unseen), ..reading })
     }
 

@@ -6,6 +6,7 @@
 mod shard;
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use foldhash::fast::FixedState;
@@ -37,8 +38,11 @@ type Readings = SmallVec<[Reading; 4]>;
 impl MemoryStore {
     /// Past about `max_counters`, the least used are forgotten.
     pub fn new(max_counters: usize) -> Self {
+        let spare_entries = Arc::default();
         Self {
-            shards: (0..SHARDS).map(|_| Mutex::new(Shard::new(max_counters.div_ceil(SHARDS)))).collect(),
+            shards: (0..SHARDS)
+                .map(|_| Mutex::new(Shard::new(max_counters.div_ceil(SHARDS), Arc::clone(&spare_entries))))
+                .collect(),
             blocked_classes: (0..BLOCKED_CLASSES).map(|_| AtomicU32::new(0)).collect(),
             turns_to_ask: (0..BLOCKED_CLASSES).map(|_| AtomicU64::new(0)).collect(),
         }

@@ -1,5 +1,8 @@
 //! A bounded share of the counters in memory.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+
 use foldhash::HashMap;
 use weir_core::{CounterKey, ExpiringSet, Op, Reading, State};
 
@@ -42,9 +45,8 @@ impl Counter {
         }
     }
 
-    /// In set entries.
-    fn weight(&self) -> usize {
-        SET_ENTRIES_A_COUNTER + self.set.as_ref().map_or(0, |set| set.entry_count())
+    fn entry_count(&self) -> usize {
+        self.set.as_ref().map_or(0, |set| set.entry_count())
     }
 }
 
@@ -58,13 +60,27 @@ pub(super) struct Shard {
     weight: usize,
     sweep_at: usize,
     capacity: usize,
+    /// The set entries that it had at its last sweep.
+    entries: usize,
+    /// How many more all shards may hold together. One set may well be larger than a shard's share.
+    spare_entries: Arc<AtomicIsize>,
     pub evictions: u64,
 }
 
 impl Shard {
-    pub fn new(max_counters: usize) -> Self {
+    /// Adds its share to `spare_entries`.
+    pub fn new(max_counters: usize, spare_entries: Arc<AtomicIsize>) -> Self {
         let capacity = max_counters.max(8) * SET_ENTRIES_A_COUNTER;
-        Self { counters: HashMap::default(), weight: 0, sweep_at: capacity.min(FIRST_SWEEP), capacity, evictions: 0 }
+        spare_entries.fetch_add(capacity as isize, Relaxed);
+        Self {
+            counters: HashMap::default(),
+            weight: 0,
+            sweep_at: capacity.min(FIRST_SWEEP),
+            capacity,
+            entries: 0,
+            spare_entries,
+            evictions: 0,
+        }
     }
 
     pub fn counter(&mut self, op: &Op) -> &mut Counter {
@@ -85,10 +101,12 @@ impl Shard {
     pub fn sweep(&mut self, now: f64) {
         // A counter is kept for one second more, in case the clock steps back.
         self.counters.retain(|_, counter| second(now) <= counter.whole_at.saturating_add(1));
-        self.weight = self.counters.values().map(Counter::weight).sum();
+        let is_crowded = self.count_entries() < 0;
+        self.weight = SET_ENTRIES_A_COUNTER * self.counters.len() + if is_crowded { self.entries } else { 0 };
         let spare = self.capacity / 8;
         if self.weight > self.capacity - spare / 2 {
-            self.evict(self.weight + spare - self.capacity);
+            self.evict(self.weight + spare - self.capacity, is_crowded);
+            self.count_entries();
         }
         self.sweep_at = (2 * self.weight).max(FIRST_SWEEP).min(self.capacity);
         if self.counters.len() < self.counters.capacity() / 4 {
@@ -96,8 +114,15 @@ impl Shard {
         }
     }
 
+    /// Returns how many are spare in all shards.
+    fn count_entries(&mut self) -> isize {
+        let before = std::mem::replace(&mut self.entries, self.counters.values().map(Counter::entry_count).sum());
+        let freed = before as isize - self.entries as isize;
+        self.spare_entries.fetch_add(freed, Relaxed) + freed
+    }
+
     /// Forgets the counters that are least used, so a flood of new keys frees no caller who is blocked.
-    fn evict(&mut self, weight: usize) {
+    fn evict(&mut self, weight: usize, is_crowded: bool) {
         let mut candidates: Vec<_> = self.counters.iter().map(|(key, counter)| (counter.worth, *key)).collect();
         let most = weight.div_ceil(SET_ENTRIES_A_COUNTER).min(candidates.len());
         candidates.select_nth_unstable_by_key(most - 1, |&(worth, _)| worth);
@@ -105,7 +130,9 @@ impl Shard {
         let goal = self.weight - weight;
         for (_, key) in &candidates[..most] {
             if self.weight > goal {
-                self.weight -= self.counters.remove(key).map_or(0, |counter| counter.weight());
+                let entries =
+                    self.counters.remove(key).filter(|_| is_crowded).map_or(0, |counter| counter.entry_count());
+                self.weight -= SET_ENTRIES_A_COUNTER + entries;
                 self.evictions += 1;
             }
         }

@@ -56,6 +56,7 @@ impl Call {
             Role::Gate => 0,
             Role::Watch => 1,
             Role::Force => 2,
+            Role::Undo => 3,
         };
         self.packed.extend(position.to_le_bytes());
         self.packed.extend([shape, role, u8::from(is_last)]);

@@ -7,7 +7,7 @@
 -- summary afterwards).
 local call, pack, unpack_packed = redis.call, struct.pack, struct.unpack
 local LEVEL, SLIDING, CALENDAR, LOG, SLOTS = 0, 2, 3, 4, 5
-local GATE, FORCE = 0, 2
+local GATE, FORCE, UNDO = 0, 2, 3
 local SLACK, ROUNDING, MAX_USED, MAX_SET_LIMIT = 1e-9, 1e-6, 4e15, 10000
 local MAX_LIFE = 10 * 366 * 86400 * 1000000
 
@@ -201,7 +201,7 @@ while position <= length do
       if third > 0 then used = count + third * (time - now < window and time - now or window) / window end
     end
 
-    fits = role == FORCE or used + need <= size + SLACK
+    if role == UNDO then fits = time == need else fits = role == FORCE or used + need <= size + SLACK end
     if fits and gates_passed and cost ~= 0 then
       count = count + cost
       if count < 0 then

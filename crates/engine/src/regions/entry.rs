@@ -32,15 +32,19 @@ impl Entry {
         (is_sound && usize::from(entry.0[12]) < TAGS.len()).then_some((entry, total))
     }
 
+    pub fn is_refund(&self) -> bool {
+        self.0[14] == 1
+    }
+
     /// When nothing of this period counts any more.
     pub fn matters_until(&self) -> f64 {
         let [.., window, end] = self.numbers();
         if self.0[13] == 2 { end } else { end + window }
     }
 
-    /// A counter beside the real one, which holds how much of this region's total has been taken over.
-    pub fn receipt(&self, region: &str, total: f64, amount: f64) -> Op {
-        let digest = Digest::of(&[&self.0, region.as_bytes()].concat()).0;
+    /// A counter beside the real one, which holds how much of this ledger's total has been taken over.
+    pub fn receipt(&self, source: &[u8], total: f64, amount: f64) -> Op {
+        let digest = Digest::of(&[&self.0, source].concat()).0;
         let key = CounterKey { digest: std::array::from_fn(|index| digest[index]), tag: self.0[12] };
         let quota = Quota {
             shape: Shape::Calendar { ends: [self.matters_until(); 3] },
@@ -60,7 +64,7 @@ impl Entry {
             // Should the period end on the way to Redis, the window that this opens is over at once.
             _ => Quota { shape: Shape::Calendar { ends: [end; 3] }, size, limit, window: 1.0 },
         };
-        let weight = ((end + window - now) / window).min(1.0) * if self.0[14] == 1 { -1.0 } else { 1.0 };
+        let weight = ((end + window - now) / window).min(1.0) * if self.is_refund() { -1.0 } else { 1.0 };
         let key = CounterKey { digest: std::array::from_fn(|index| self.0[index]), tag: self.0[12] };
         Op { key, quota, role: Role::Watch, need: f64::MIN, cost: amount * weight, slot: None }
     }

@@ -14,6 +14,7 @@ if action == 'add' then
   local now = time[1] * 1000000 + time[2]
   -- Positions follow the clock, so that they still grow after this Redis has lost its data.
   local position = math.max(highest_score(changes), now)
+  if not call('HGET', totals, 'birth') then call('HSET', totals, 'birth', now) end
   for i = 2, #ARGV, 3 do
     position = position + 1
     call('HINCRBYFLOAT', totals, ARGV[i], ARGV[i + 1])
@@ -33,7 +34,7 @@ elseif action == 'changes' then
   for i = 1, #found, 2 do
     page[#page + 1] = found[i] .. struct.pack('<d', call('HGET', totals, found[i]) or 0)
   end
-  return struct.pack('<d', found[#found] or ARGV[2]) .. table.concat(page)
+  return struct.pack('<dd', found[#found] or ARGV[2], call('HGET', totals, 'birth') or 0) .. table.concat(page)
 elseif action == 'cursor' then
   return call('HGET', cursors, ARGV[2]) or '0'
 elseif action == 'advance' then

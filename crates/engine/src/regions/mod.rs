@@ -71,23 +71,27 @@ impl Ledger<'_> {
     /// Returns whether the page was full, so that more may wait.
     pub async fn merge(&self, region: &str, page: &[u8]) -> Result<bool, Failure> {
         let (cursor, lines) = page.split_first_chunk().ok_or(Failure::Garbled)?;
+        let (birth, lines) = lines.split_first_chunk::<8>().ok_or(Failure::Garbled)?;
+        // A ledger that was lost counts from zero again, so the old one's receipts must not stand for it.
+        let source = [birth, region.as_bytes()].concat();
         let (lines, []) = lines.as_chunks::<LINE_BYTES>() else { return Err(Failure::Garbled) };
-        try_join_all(
-            lines.iter().filter_map(Entry::read_line).map(|(entry, total)| self.merge_line(region, entry, total)),
-        )
-        .await?;
+        // A refund stops at zero, so it must not come before its charge.
+        for refunds in [false, true] {
+            let lines = lines.iter().filter_map(Entry::read_line).filter(|(entry, _)| entry.is_refund() == refunds);
+            try_join_all(lines.map(|(entry, total)| self.merge_line(&source, entry, total))).await?;
+        }
         if !lines.is_empty() {
             ledger::<()>(self.0, ("advance", region, f64::from_le_bytes(*cursor) as u64)).await?;
         }
         Ok(lines.len() >= PAGE)
     }
 
-    async fn merge_line(&self, region: &str, entry: Entry, total: f64) -> Result<(), Failure> {
-        let mut receipt = self.0.settle_one(entry.receipt(region, total, 0.0), None).await?;
+    async fn merge_line(&self, source: &[u8], entry: Entry, total: f64) -> Result<(), Failure> {
+        let mut receipt = self.0.settle_one(entry.receipt(source, total, 0.0), None).await?;
         // The receipt fits only while it holds what was read, so two pods cannot both charge the same amount.
         while receipt.state[0] < total && receipt.now < entry.matters_until() {
             let amount = total - receipt.state[0];
-            let ops = vec![entry.receipt(region, total, amount), entry.charge(amount, receipt.now)];
+            let ops = vec![entry.receipt(source, total, amount), entry.charge(amount, receipt.now)];
             receipt = self.0.settle(ops, None).await?[0];
             if receipt.fits {
                 break;
