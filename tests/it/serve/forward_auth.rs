@@ -45,7 +45,8 @@ async fn the_client_is_the_last_address_that_is_no_trusted_proxy() {
 #[tokio::test]
 async fn rules_that_cannot_apply_are_skipped_and_counted() {
     let slots = rule("slots", "key: [global], algorithm: Concurrency, limit: 1, window: 1h");
-    let limiter = limiter(&[slots, daily("keyed", 1, "key: [api_key]")]).start().await;
+    let shared = daily("shared", 5, "key: [api_key], onMissingKey: Shared");
+    let limiter = limiter(&[slots, shared, daily("keyed", 1, "key: [api_key]")]).start().await;
 
     for _ in 0..2 {
         assert_eq!(ask(&limiter, "caddy", &[]).await.status, 200);
@@ -54,4 +55,5 @@ async fn rules_that_cannot_apply_are_skipped_and_counted() {
     let metrics = limiter.metrics().await;
     assert_eq!(metrics.sum("weir_skipped_rules_total", &[("rule", "slots"), ("reason", "no_end")]), 2.0);
     assert_eq!(metrics.sum("weir_skipped_rules_total", &[("rule", "keyed"), ("reason", "missing_key")]), 2.0);
+    assert_eq!(metrics.sum("weir_missing_keys_total", &[("rule", "shared")]), 2.0);
 }

@@ -102,6 +102,11 @@ impl Page<'_> {
             let skips = SKIP_REASONS.map(|reason| reason.as_str()).into_iter().zip(counts.skipped);
             family.counts(&[domain, rule], "reason", skips.filter(|&(_, count)| count > 0))?;
         }
+        let mut family =
+            self.family("missing_keys", "Checks that a rule decided without its key", MetricType::Counter)?;
+        for &(domain, (_, rule), counts) in rules.iter().filter(|(.., counts)| counts.missing_keys > 0) {
+            family.counts(&[domain], "rule", std::iter::once((rule, counts.missing_keys)))?;
+        }
         Ok(())
     }
 

@@ -37,6 +37,7 @@ pub struct RuleTally {
     pub rule: Arc<Rule>,
     pub outcomes: [[u64; OUTCOMES.len()]; INTERFACES],
     pub skipped: [u64; SKIP_REASONS.len()],
+    pub missing_keys: u64,
 }
 
 impl Tally {
@@ -73,7 +74,9 @@ impl Tally {
                 Mode::Warn => 2,
                 Mode::Shadow | Mode::Disabled => 3,
             };
-            self.of(&outcome.rule).outcomes[at][said] += 1;
+            let counts = self.of(&outcome.rule);
+            counts.outcomes[at][said] += 1;
+            counts.missing_keys += u64::from(outcome.key_is_missing);
         }
         for skipped in &decision.skipped {
             let counts = self.of(&skipped.rule).skipped.iter_mut().zip(SKIP_REASONS);
@@ -119,7 +122,12 @@ impl Tally {
     }
 
     fn of(&mut self, rule: &Arc<Rule>) -> &mut RuleTally {
-        let new = || RuleTally { rule: rule.clone(), outcomes: Default::default(), skipped: Default::default() };
+        let new = || RuleTally {
+            rule: rule.clone(),
+            outcomes: Default::default(),
+            skipped: Default::default(),
+            missing_keys: 0,
+        };
         self.rules.entry(Arc::as_ptr(rule).addr()).or_insert_with(new)
     }
 }
@@ -128,6 +136,7 @@ impl RuleTally {
     fn absorb(&mut self, other: &Self) {
         add(self.outcomes.as_flattened_mut(), other.outcomes.as_flattened());
         add(&mut self.skipped, &other.skipped);
+        self.missing_keys += other.missing_keys;
     }
 }
 
