@@ -96,6 +96,18 @@ async fn a_limit_above_another_is_noted_and_one_descriptor_keeps_it_to_its_depth
 }
 
 #[test]
+fn a_limit_whose_keys_are_among_those_of_another_branch_is_noted() {
+    let config = "domain: edge\ndescriptors:\n- {key: user, rate_limit: {unit: day, requests_per_unit: 1}}\n\
+        - {key: tier, value: vip, descriptors: [{key: user, rate_limit: {unlimited: true}}]}";
+    let run = Folder::with(&[("c.yaml", config)]).weir("import c.yaml");
+    assert!(
+        run.stderr.contains(
+            "c.yaml:3: descriptors[0].rate_limit: this limit will also count requests that have [tier, user]"
+        )
+    );
+}
+
+#[test]
 fn units_become_windows_that_are_aligned_to_the_epoch() {
     let units = [("second", "1s"), ("Minute", "1m"), ("hour", "1h"), ("day", "1d"), ("week", "7d"), ("month", "30d")];
     let descriptors =
@@ -120,6 +132,11 @@ fn what_cannot_carry_over_is_an_error_that_names_it() {
         ("{key: path, value: '/a?b=1', L}", "[0].value: cannot carry over: Weir decodes a path"),
         ("{key: path, value: /a, L}, {key: path, value: /A/, L}", "[1].value: is the same path to Weir"),
         ("{key: a, value: 'x*y*z', L}, {key: a, L}", "[0].value: \"x*y*z\" cannot carry over"),
+        ("{key: host, value: '*.example.com:8080', L}", "[0].value: cannot carry over: Weir drops a host's port"),
+        (
+            "{key: a, value: all, rate_limit: {name: n, unit: day}}, {key: a, value: vip, rate_limit: {unit: day, replaces: [{name: n}]}}",
+            "[1].rate_limit.replaces: cannot carry over",
+        ),
         ("{key: a b, L}", "[0]: cannot carry over: its rule's spec.key[0]"),
         (
             "{key: a, rate_limit: {name: n, unit: day}}, {key: b, descriptors: [{key: c, rate_limit: {unit: day, replaces: [{name: n}]}}]}",

@@ -77,17 +77,22 @@ fn require_absence_of_others(branch: &mut Branch, keys: &BTreeSet<String>) {
     branch.conditions.extend(keys.iter().filter(|key| !branch.keys.contains(key)).map(absent));
 }
 
-/// Weir pools a request's descriptors, so it cannot tell `[a, b]` alone from `[a]` with `[a, b]`.
+/// Weir pools a request's descriptors, so it cannot tell `[a, b]` or `[b, a]` alone from the same beside `[a]`.
 fn depth_notes(limits: &[Limit]) -> Vec<Fault> {
     let is_counted = |limit: &&Limit| !limit.rate_limit.unlimited;
-    let mut below = BTreeMap::new();
-    for Limit { branch, .. } in limits {
-        for depth in 1..branch.words.len() {
-            below.entry(&branch.words[..depth]).or_insert(branch);
-        }
+    let mut by_word = BTreeMap::<_, Vec<_>>::new();
+    for limit in limits {
+        limit.branch.words.iter().for_each(|word| by_word.entry(word).or_default().push(limit));
     }
-    let note = |Limit { branch, .. }: &Limit| {
-        let (own, deeper) = (branch.keys.join(", "), below.get(&branch.words[..])?.keys.join(", "));
+    let note = |Limit { branch, rate_limit, .. }: &Limit| {
+        let overlaps = |other: &&&Limit| {
+            let words = &other.branch.words;
+            *words != branch.words
+                && branch.words.iter().all(|word| words.contains(word))
+                && !other.rate_limit.replaces.iter().any(|replaced| Some(&replaced.name) == rate_limit.name.as_ref())
+        };
+        let rarest = branch.words.iter().map(|word| &by_word[word]).min_by_key(|limits| limits.len())?;
+        let (own, deeper) = (branch.keys.join(", "), rarest.iter().find(overlaps)?.branch.keys.join(", "));
         let note = format!(
             "this limit will also count requests that have [{deeper}]. That is as before if Envoy sends [{own}] \
              beside it; if it sends one or the other, import with --one-descriptor"
@@ -107,7 +112,11 @@ fn apply_replacements(limits: &mut [Limit], faults: &mut Vec<Fault>) {
         for Limit { branch, .. } in limits.iter_mut().filter(|limit| limit.rate_limit.name.as_ref() == Some(&name)) {
             let more: Vec<_> = winner.conditions.iter().filter(|own| !branch.conditions.contains(own)).collect();
             let opposite = match more[..] {
-                [only] if only.operator == Operator::In => {
+                // Two values of one key come in two descriptors, which are not pooled.
+                [only]
+                    if only.operator == Operator::In
+                        && !branch.conditions.iter().any(|own| own.key == only.key && own.operator == Operator::In) =>
+                {
                     MatchExpression { operator: Operator::NotIn, ..only.clone() }
                 }
                 [only] if only.operator == Operator::Exists && !branch.keys.contains(&only.key) => {
@@ -115,7 +124,7 @@ fn apply_replacements(limits: &mut [Limit], faults: &mut Vec<Fault>) {
                 }
                 _ => {
                     let message = format!(
-                        "cannot carry over: this limit and {name:?} must differ in just one key or exact value; \
+                        "cannot carry over: this limit and {name:?} must differ in just one more key or exact value; \
                          remove it, and add matchExpressions or a CustomerOverride after the import"
                     );
                     faults.push(Fault::new(winner.line, format!("{}.rate_limit.replaces", winner.field), message));

@@ -169,6 +169,9 @@ fn obstacle(own: &Sibling, above: &Branch) -> Option<Fault> {
         "path" if value.contains(['?', '#', ';', '%', '\\']) => {
             ("value", format!("Weir decodes a path and drops its query and parameters; {RENAME}"))
         }
+        "host" if value.rsplit(']').next().is_some_and(|end| end.contains(':')) => {
+            ("value", format!("Weir drops a host's port; leave it out, or {RENAME}"))
+        }
         _ => return None,
     };
     Some(own.fault(field, format!("cannot carry over: {why}")))
