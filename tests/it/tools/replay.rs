@@ -107,6 +107,16 @@ fn a_replay_whose_figures_would_mislead_fails() {
 }
 
 #[test]
+fn a_log_without_a_method_or_a_path_gets_advice_that_works() {
+    let folder = Folder::with(&[("a.log", r#"{"ts":1900000000,"ip":"192.0.2.1","verb":"POST","target":"/login"}"#)]);
+    let replay = |flags: &str| folder.weir(&format!("{REPLAY} a.log {flags}")).stdout;
+
+    assert!(replay("").contains("--attribute path=FIELD"));
+    assert!(replay("--attribute path=target").contains("--attribute method=FIELD"));
+    assert!(!replay("--attribute path=target --attribute method=verb").contains("the rules use method"));
+}
+
+#[test]
 fn a_callers_text_shows_no_secret_and_cannot_drive_the_terminal() {
     let line = json!({"time": "2030-01-01T00:00:00Z", "user": "\u{1b}[2J\nx", "api_key": "hunter2"});
     let rules = rule("a", "key: [user, api_key], algorithm: FixedWindow, limit: 0, window: 1d");

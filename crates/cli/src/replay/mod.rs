@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use ipnet::IpNet;
-use weir_core::{Attributes, Check, DEFAULT_DOMAIN, Decision, RuleSet, parse_range};
+use weir_core::{Attributes, Check, DEFAULT_DOMAIN, Decision, ROUTE, RuleSet, parse_range};
 use weir_engine::MemoryStore;
 
 use self::feed::Feed;
@@ -137,7 +137,11 @@ impl Replay {
             names.extend(spec.matches.keys().chain(rule.key_attributes()).cloned());
             names.extend(spec.match_expressions.iter().map(|condition| condition.key.clone()));
             names.extend(spec.cost_from.iter().chain(&spec.reset_day_from).cloned());
-            names.extend((!spec.costs.is_empty()).then(|| weir_core::ROUTE.to_owned()));
+            names.extend((!spec.costs.is_empty()).then(|| ROUTE.to_owned()));
+            // So that a log with no method gets a warning.
+            let lists = spec.match_expressions.iter().filter(|condition| condition.key == ROUTE);
+            let mut routes = lists.flat_map(|condition| &condition.values).chain(spec.matches.get(ROUTE));
+            names.extend(routes.any(|route| route.starts_with(char::is_alphabetic)).then(|| "method".to_owned()));
         }
         let overrides = set.overrides().filter(|granted| is_replayed(&granted.spec().domain));
         names.extend(overrides.map(|granted| granted.attribute().to_owned()));

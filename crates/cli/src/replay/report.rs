@@ -1,7 +1,7 @@
 //! What a replay found, as tables and as JSON.
 
 use serde_json::{Value, json};
-use weir_core::SkipReason;
+use weir_core::{ROUTE, SkipReason};
 
 use super::feed::Summary;
 use super::tally::{Caller, Callers, Changed, Difference, RuleTally, Tally};
@@ -123,7 +123,8 @@ impl Replayed<'_> {
             })
             .collect();
         for name in self.absent.iter().filter(|_| self.before.requests > 0) {
-            let fix = format!("give it with --attribute {name}=FIELD or --set {name}=VALUE");
+            let source = if *name == ROUTE { "path" } else { name };
+            let fix = format!("give it with --attribute {source}=FIELD or --set {source}=VALUE");
             warnings.push(format!("the rules use {name}, which no request has; {fix}"));
         }
         let tallies = || std::iter::once(self.before).chain(self.after.map(|(after, _)| after));

@@ -13,11 +13,11 @@ use jiff::Timestamp;
 use weir_core::{CLIENT_IP, ROUTE, forwarded_client, parse_address};
 
 /// What every format may have, each with the names that servers give it. The first name that a line has wins.
-const COMMON: [&[&str]; 11] = [
-    &["time", "timestamp", "@timestamp", "ts", "start_time", "time_iso8601", "time_local", "msec", "StartUTC"],
+const COMMON: [&[&str]; 13] = [
+    &["time", "timestamp", "@timestamp", "ts", "time_iso8601", "time_local"],
     &["request"],
     &["method", "request_method", "request.method", "RequestMethod"],
-    &["path", "request_uri", "uri", "url", "request.uri", "RequestPath"],
+    &["path", "request_uri", "uri", "url", "request.uri", "RequestPath", "x-envoy-origin-path"],
     &[
         CLIENT_IP,
         "remote_address",
@@ -28,7 +28,15 @@ const COMMON: [&[&str]; 11] = [
         "ClientHost",
         "ip",
     ],
-    &["x_forwarded_for", "http_x_forwarded_for", "x-forwarded-for"],
+    &[
+        "x_forwarded_for",
+        "http_x_forwarded_for",
+        "x-forwarded-for",
+        "request.headers.X-Forwarded-For",
+        "request_X-Forwarded-For",
+    ],
+    &["logger"],
+    &["msg", "message", "log"],
     &["host", "authority", "http_host", "request.host", "RequestHost"],
     &["user", "remote_user", "user_id", "ClientUsername"],
     &["user_agent", "http_user_agent", "request.headers.User-Agent"],
@@ -41,6 +49,10 @@ const METHOD: usize = 2;
 const PATH: usize = 3;
 const ADDRESS: usize = 4;
 const FORWARDED_FOR: usize = 5;
+const LOGGER: usize = 6;
+const MESSAGE: usize = 7;
+/// These win over the other names of the time, beside which they are finer, or tell when the request began.
+const FINE_TIMES: [&str; 3] = ["StartUTC", "start_time", "msec"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Unreadable {
@@ -59,7 +71,9 @@ impl Unreadable {
             Self::LoneReturn => "a carriage return within the line; end each line with LF or CRLF",
             Self::NoClient => "no single client's address at the start; cut off what stands before it",
             Self::NoTime => "no time with a zone; for JSON, name its field with --attribute time=FIELD",
-            Self::NoRequest => "no HTTP request, such as a connection that sent nothing",
+            Self::NoRequest => {
+                "no HTTP request, such as a connection that sent nothing or a line that is not of the access log"
+            }
             Self::TooLong => "longer than 256 KiB",
         }
     }
@@ -74,12 +88,14 @@ pub struct Schema {
     slots: usize,
     attributes: Vec<(String, usize)>,
     trusted_proxies: Vec<IpNet>,
+    path_is_mapped: bool,
 }
 
 impl Schema {
     /// `mapped` has pairs of an attribute and the field that it comes from.
     pub fn new(wanted: &BTreeSet<String>, mapped: &[(String, String)], trusted_proxies: Vec<IpNet>) -> Self {
-        let fields_of = |name: &str| mapped.iter().filter(|(to, _)| to == name).map(|(_, from)| &**from).collect();
+        let fields_of =
+            |name: &str| -> Vec<_> { mapped.iter().filter(|(to, _)| to == name).map(|(_, from)| &**from).collect() };
         let with_aliases = |mut names: Vec<_>| {
             names.extend(
                 COMMON.iter().filter(|common| names.contains(&common[0])).flat_map(|c| &c[1..]).collect::<Vec<_>>(),
@@ -88,7 +104,10 @@ impl Schema {
         };
         let names_for =
             |name| with_aliases(Some(fields_of(name)).filter(|m: &Vec<_>| !m.is_empty()).unwrap_or(vec![name]));
-        let mut slots: Vec<Vec<&str>> = COMMON[..=FORWARDED_FOR].iter().map(|common| names_for(common[0])).collect();
+        let mut slots: Vec<Vec<&str>> = COMMON[..=MESSAGE].iter().map(|common| names_for(common[0])).collect();
+        if fields_of("time").is_empty() {
+            slots[TIME].splice(..0, FINE_TIMES);
+        }
         let derived = wanted.contains(ROUTE).then_some(["method", "path"]).into_iter().flatten();
         let mut attributes = Vec::new();
         for name in wanted.iter().map(String::as_str).chain(derived).collect::<BTreeSet<_>>() {
@@ -110,7 +129,14 @@ impl Schema {
                 parents.extend(name.match_indices('.').map(|(dot, _)| name[..dot].to_owned()));
             }
         }
-        Self { fields, parents, slots: slots.len(), attributes, trusted_proxies }
+        Self {
+            fields,
+            parents,
+            slots: slots.len(),
+            attributes,
+            trusted_proxies,
+            path_is_mapped: !fields_of("path").is_empty(),
+        }
     }
 
     pub fn attributes<'a>(&'a self, request: &'a Request) -> impl Iterator<Item = (&'a str, &'a [u8])> {
@@ -139,7 +165,7 @@ impl Request {
 /// The fields of one line.
 struct Fields<'a> {
     schema: &'a Schema,
-    slots: smallvec::SmallVec<[(usize, Cow<'a, [u8]>); 12]>,
+    slots: smallvec::SmallVec<[(usize, Cow<'a, [u8]>); 14]>,
 }
 
 impl<'a> Fields<'a> {
@@ -161,6 +187,10 @@ impl<'a> Fields<'a> {
     /// The peer, unless it is a trusted proxy or the log does not have it.
     fn client(&self) -> &[u8] {
         let (peer, trusted) = (self.get(ADDRESS), &self.schema.trusted_proxies);
+        // Traefik logs all of X-Forwarded-For in the peer's place.
+        if peer.contains(&b',') {
+            return forwarded_client(peer, trusted).unwrap_or(peer);
+        }
         let is_proxy = trusted.iter().any(|range| parse_address(peer).is_some_and(|peer| range.contains(&peer)));
         let forwarded = (peer.is_empty() || is_proxy).then(|| forwarded_client(self.get(FORWARDED_FOR), trusted));
         forwarded.flatten().unwrap_or(peer)
@@ -200,7 +230,8 @@ impl<'a> Parser<'a> {
         }?;
         let time = self.times.parse(fields.get(TIME)).ok_or(Unreadable::NoTime)?;
         let (method, path) = match (fields.get(PATH), method_and_path(fields.get(REQUEST))) {
-            (b"", Some(request)) => request,
+            // Beside the request line, nginx's `uri` is the path after rewriting.
+            (path, Some(request)) if path.is_empty() || !schema.path_is_mapped => request,
             (b"", None) if !line.starts_with(b"{") => return Err(Unreadable::NoRequest),
             (path, request) => (request.map_or(fields.get(METHOD), |(method, _)| method), path),
         };
@@ -211,6 +242,13 @@ impl<'a> Parser<'a> {
             ADDRESS => client,
             slot => fields.get(slot),
         });
+        // Servers write other lines among those of requests, and Caddy's errors repeat their request.
+        let logger = fields.get(LOGGER);
+        let is_error = logger.starts_with(b"http.") && !logger.starts_with(b"http.log.access");
+        let is_remark = !fields.get(MESSAGE).is_empty() && values.clone().chain([path, client]).all(<[u8]>::is_empty);
+        if is_error || is_remark {
+            return Err(Unreadable::NoRequest);
+        }
         let mut packed = Vec::with_capacity(values.clone().map(|value| 4 + value.len()).sum());
         for value in values {
             packed.extend((value.len() as u32).to_le_bytes());

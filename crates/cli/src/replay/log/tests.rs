@@ -66,6 +66,29 @@ fn json_gives_nested_fields_numbers_and_the_first_of_a_list() {
 }
 
 #[test]
+fn the_client_behind_a_proxy_is_found_where_each_server_logs_it() {
+    for line in [
+        r#"{"ts":1917870936,"request":{"remote_ip":"10.0.0.1","headers":{"X-Forwarded-For":["192.0.2.1"]}}}"#,
+        r#"{"time":1917870936,"ClientHost":"198.51.100.1, 192.0.2.1, 10.0.0.2"}"#,
+        r#"192.0.2.1 10.0.0.1 - - [10/Oct/2030:13:55:36 +0000] "GET / HTTP/1.1" 200 2"#,
+    ] {
+        let found = read(&schema("client_ip", &[], &["10.0.0.0/8"]), line);
+        assert_eq!(found.unwrap(), "2030-10-10T13:55:36Z client_ip=192.0.2.1", "{line}");
+    }
+}
+
+#[test]
+fn json_gives_the_request_as_it_arrived_and_when() {
+    for line in [
+        r#"{"time":1917870937,"msec":"1917870936.100","request":"POST /login HTTP/1.1","uri":"/index.php"}"#,
+        r#"{"time":1917870937,"StartUTC":"2030-10-10T13:55:36.1Z","RequestMethod":"POST","RequestPath":"/login"}"#,
+        r#"{"start_time":"2030-10-10T13:55:36.1Z","method":"POST","x-envoy-origin-path":"/login"}"#,
+    ] {
+        assert_eq!(read(&schema("route", &[], &[]), line).unwrap(), "2030-10-10T13:55:36.1Z method=POST path=/login");
+    }
+}
+
+#[test]
 fn json_with_bytes_that_are_not_utf8_is_still_a_request() {
     let line = b"{\"time\": 1917870936, \"plan\": \"free\", \"agent\": \"\xff\"}";
     assert_eq!(read(&schema("plan", &[], &[]), line).unwrap(), "2030-10-10T13:55:36Z plan=free");
@@ -93,6 +116,8 @@ fn a_line_that_cannot_be_read_says_why() {
     let why = |line: &str| read(&schema("route", &[], &[]), line).unwrap_err();
     assert_eq!(why("2030/10/10 13:55:36 [error] 7#7: upstream timed out"), Unreadable::UnknownFormat);
     assert_eq!(why(&format!("{COMBINED}\r{COMBINED}")), Unreadable::LoneReturn);
+    assert_eq!(why(&CADDY.replace(r#""ts""#, r#""logger":"http.log.error","ts""#)), Unreadable::NoRequest);
+    assert_eq!(why(r#"{"log": "started", "time": "2030-10-10T13:55:36Z"}"#), Unreadable::NoRequest);
     assert_eq!(why(&CADDY[..50]), Unreadable::UnknownFormat);
     assert_eq!(why(r#"{"time": "2030-10-10T13:55:36"}"#), Unreadable::NoTime);
     assert_eq!(why(&COMBINED.replace("POST /login?x=1 HTTP/1.1", r"\x16\x03\x01")), Unreadable::NoRequest);

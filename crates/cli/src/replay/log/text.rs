@@ -1,6 +1,7 @@
 //! The combined format of nginx and Apache, and Envoy's default.
 
 use std::borrow::Cow;
+use std::net::IpAddr;
 
 use memchr::{memchr, memchr_iter, memchr2, memrchr};
 use weir_core::parse_address;
@@ -8,7 +9,7 @@ use weir_core::parse_address;
 use super::{Fields, Unreadable};
 
 /// `192.0.2.1 - frank [10/Oct/2030:13:55:36 +0000] "GET / HTTP/1.1" 200 2326 "referer" "agent"`. The last two may be
-/// absent, `X-Forwarded-For` may follow them, and a virtual host may stand first.
+/// absent, `X-Forwarded-For` may follow them, and that or a virtual host may stand first.
 pub(super) fn read_combined<'a>(line: &'a [u8], fields: &mut Fields<'a>) -> Result<(), Unreadable> {
     let head = read_from_the_time(line, fields).ok_or(Unreadable::UnknownFormat)?;
     read_client(head, fields).ok_or(Unreadable::NoClient)
@@ -21,7 +22,10 @@ fn read_client<'a>(head: &'a [u8], fields: &mut Fields<'a>) -> Option<()> {
     let (address, user) = if second == b"-" {
         (first, rest)
     } else if parse_address(second).is_some() && !first.ends_with(b",") {
-        fields.offer("host", || split_last(first, b':').map_or(first, |(host, _port)| host).into());
+        match str::from_utf8(first).is_ok_and(|first| first.parse::<IpAddr>().is_ok()) {
+            true => fields.offer("x_forwarded_for", || first.into()),
+            false => fields.offer("host", || split_last(first, b':').map_or(first, |(host, _port)| host).into()),
+        }
         (second, split(rest, b' ')?.1)
     } else {
         parse_address(first).map(|_| (first, rest))?
