@@ -78,8 +78,16 @@ fn a_rule_that_cannot_match_is_a_warning() {
         found.iter().enumerate().all(|(n, warning)| warning.starts_with(&format!("rule r{n} can never"))),
         "{found:#?}"
     );
-    assert!(warnings(&rules_with(&[&["path In /api/*"]]))[0].contains("only route takes patterns"));
-    assert!(warnings(&rules_with(&[&["plan In “free”"]]))[0].contains("curly quotes"));
+    for (condition, words) in [
+        ("path In /api/*", "only an exact route takes patterns"),
+        ("email NotIn '*@example.com'", "takes patterns"),
+        ("agent Prefix bot-*", "takes patterns"),
+        ("client_ip In 10.0.0.0/8", "use InCidr"),
+        ("plan In “free”", "curly quotes"),
+        ("plan Prefix “free”", "curly quotes"),
+    ] {
+        assert!(warnings(&rules_with(&[&[condition]]))[0].contains(words), "{condition}");
+    }
 }
 
 #[test]

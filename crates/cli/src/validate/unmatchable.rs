@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use ipnet::IpNet;
 use jiff::Timestamp;
 use weir_core::Operator::{DoesNotExist, Exists, In, InCidr, NotIn, NotInCidr, Prefix};
 use weir_core::{
     Algorithm, AttributePolicy, Attributes, Check, Digest, GLOBAL, MatchExpression, OnMissingKey, ROUTE, Rule, RuleSet,
-    RuleSpec,
+    RuleSpec, looks_pasted,
 };
 
 use super::Doubt;
@@ -20,9 +21,8 @@ pub fn doubts(rule: &Rule) -> Vec<Doubt> {
     let mut by_attribute = BTreeMap::<String, (String, Vec<MatchExpression>)>::new();
     let mut doubts = Vec::new();
     for (field, condition) in exact.chain(expressions.map(|(at, e)| (format!("spec.matchExpressions[{at}]"), e))) {
-        doubts.extend(
-            literal_wildcard(&condition).or_else(|| pasted_text(&condition)).map(|doubt| (field.clone(), doubt)),
-        );
+        let doubt = [literal_wildcard, literal_range, pasted_text].iter().find_map(|find| find(&condition));
+        doubts.extend(doubt.map(|doubt| (field.clone(), doubt)));
         let (last_field, conditions) = by_attribute.entry(condition.key.clone()).or_default();
         *last_field = field;
         conditions.push(condition);
@@ -42,16 +42,30 @@ pub fn doubts(rule: &Rule) -> Vec<Doubt> {
 }
 
 fn literal_wildcard(MatchExpression { key, operator, values }: &MatchExpression) -> Option<String> {
-    let is_pattern = |value: &&String| value.ends_with('*') || value.starts_with("*.") || value.contains("/{");
-    let value = values.iter().find(is_pattern).filter(|_| *operator == In && key != ROUTE)?;
+    let is_pattern = |value: &&String| value.contains('*') || value.contains("/{");
+    let value = values
+        .iter()
+        .find(is_pattern)
+        .filter(|_| *operator == Prefix || matches!(operator, In | NotIn) && key != ROUTE)?;
     Some(format!(
-        "compares {key} with {value:?} letter by letter; only route takes patterns, so use Exists, Prefix or Regex"
+        "compares {key} with {value:?} letter by letter; only an exact route takes patterns, so use Exists, Regex, or Prefix with no *"
     ))
 }
 
+fn literal_range(MatchExpression { key, operator, values }: &MatchExpression) -> Option<String> {
+    let is_range = |value: &&String| value.parse::<IpNet>().is_ok_and(|range| range.prefix_len() != 64);
+    let value = values.iter().find(is_range).filter(|_| matches!(operator, In | NotIn))?;
+    Some(format!("compares {key} with {value:?} letter by letter; use InCidr or NotInCidr for a range"))
+}
+
 fn pasted_text(MatchExpression { key, operator, values }: &MatchExpression) -> Option<String> {
-    let is_odd = |value: &&String| value.trim() != *value || value.contains(['\u{a0}', '\u{200b}', '“', '”', '‘']);
-    let value = values.iter().find(is_odd).filter(|_| matches!(operator, In | NotIn))?;
+    let is_odd = |value: &&String| match operator {
+        In | NotIn => looks_pasted(value),
+        // "Bearer " is a prefix that people mean.
+        Prefix => looks_pasted(value.trim_ascii_end()),
+        _ => false,
+    };
+    let value = values.iter().find(is_odd)?;
     Some(format!("compares {key} with {value:?}, which has stray spaces or curly quotes; retype it"))
 }
 
