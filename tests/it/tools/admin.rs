@@ -23,6 +23,7 @@ async fn support_finds_a_limited_customer_grants_more_and_revokes_it() {
     let status = eventually_some("all is well", async || Some(weir("status")).filter(|run| run.code == 0)).await;
     assert!(status.stdout.contains("in force on 1 of 1 limiters") && status.stdout.contains("\npod-a "), "{status:#?}");
     assert_eq!(weir("status -o json").json(0)["pods"][0]["name"], "pod-a");
+    assert!(status.stdout.contains(env!("CARGO_PKG_VERSION")), "{status:#?}");
 
     let is_known = |run: &super::Run| run.stdout.contains("DENIED AT") && run.stdout.contains("2 a day");
     let customer = eventually_some("the denial is known", async || Some(weir("customer acme")).filter(is_known)).await;

@@ -86,6 +86,7 @@ wire! {
     pub struct LimiterPod {
         pub name: String,
         pub region: Option<String>,
+        pub version: String,
         pub revision: i64,
         /// It enforces the newest revision.
         pub current: bool,

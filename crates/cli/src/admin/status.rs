@@ -30,7 +30,7 @@ impl Status {
             let most = redis.max_memory_bytes.map(|most| format!(" of {}", mebibytes(most))).unwrap_or_default();
             page.line(format!("Redis is {}{used}{most}", health(redis.healthy)));
         }
-        page.table(["LIMITER", "REGION", "REVISION", "REDIS", "LAST SEEN"], pods.iter().map(row));
+        page.table(["LIMITER", "REGION", "VERSION", "REVISION", "REDIS", "LAST SEEN"], pods.iter().map(row));
         let is_well = !pods.is_empty()
             && pods.iter().all(|pod| pod.current && pod.redis_healthy)
             && redis.is_none_or(|redis| redis.healthy);
@@ -42,8 +42,8 @@ fn health(is_healthy: bool) -> &'static str {
     if is_healthy { "up" } else { "down" }
 }
 
-fn row(pod: &LimiterPod) -> [String; 5] {
+fn row(pod: &LimiterPod) -> [String; 6] {
     let revision = format!("{}{}", pod.revision, if pod.current { "" } else { " (behind)" });
     let redis = health(pod.redis_healthy).to_owned();
-    [pod.name.clone(), or_dash(pod.region.as_ref()), revision, redis, when(Some(pod.last_seen_at))]
+    [pod.name.clone(), or_dash(pod.region.as_ref()), pod.version.clone(), revision, redis, when(Some(pod.last_seen_at))]
 }

@@ -131,6 +131,7 @@ pub async fn limiters(State(admin): State<Admin>) -> Result<Json<Limiters>> {
         current: limiter.has_reached(&position.epoch, position.revision),
         name: limiter.name,
         region: limiter.region,
+        version: limiter.version,
         revision: limiter.revision,
         redis_healthy: limiter.redis_up != Some(false),
         last_seen_at: limiter.seen_at,
