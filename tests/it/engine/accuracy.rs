@@ -96,16 +96,17 @@ async fn a_leased_token_goes_back_however_long_another_rule_takes_to_deny() {
 async fn a_leased_bucket_is_not_drained_by_denied_checks_and_names_the_true_wait() {
     let redis = Redis::start().await;
     let pod = Pod::on(Some(&redis.url())).await;
-    pod.rule("r", with(limit("TokenBucket", 1_000_000, "365d"), json!({"accuracy": "Leased"})));
+    // Fast enough to be leased, and ten million tokens take a day.
+    pod.rule("r", with(limit("TokenBucket", 1_000_000_000, "100d"), json!({"accuracy": "Leased"})));
     pod.rule("tight", with(limit("FixedWindow", 1, "365d"), json!({"key": ["user"]})));
     let ask = async |attributes, cost| pod.engine.check(&pod.ask(attributes).with_cost(cost)).await.unwrap();
 
-    assert!(!ask("api_key=k,user=u", 50_000).await.allowed());
-    assert_eq!(left_in_redis(&pod).await, 1_000_000);
+    assert!(!ask("api_key=k,user=u", 50_000_000).await.allowed());
+    assert_eq!(left_in_redis(&pod).await, 1_000_000_000);
 
-    assert!(ask(KEY, 510_000).await.allowed());
-    let days = figures(&ask(KEY, 500_000).await).retry_after_seconds.unwrap() / 86_400;
-    assert_eq!(days, 3, "10,000 tokens are 1% of the window");
+    assert!(ask(KEY, 510_000_000).await.allowed());
+    let wait = figures(&ask(KEY, 500_000_000).await).retry_after_seconds.unwrap();
+    assert!((86_000..=86_401).contains(&wait), "{wait}");
 }
 
 #[tokio::test]
