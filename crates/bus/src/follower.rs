@@ -61,8 +61,7 @@ impl Follower {
         let mut unmatched = None;
         loop {
             let Ok(record) = timeout(QUIET, reader.next()).await else {
-                if unmatched.is_some() && std::mem::replace(&mut self.doubted, unmatched) != unmatched {
-                    tracing::warn!("the rule set does not match its digest; reading it again");
+                if unmatched.is_some_and(|sequence| self.doubts(sequence)) {
                     return Ok(());
                 }
                 // A bucket that was made anew counts from 1 again, and a resumed reader skips that in silence.
@@ -84,9 +83,19 @@ impl Follower {
             last_head = Some(value);
             match head {
                 Some(head) => apply(self.commit(head.revision).await?),
+                None if record.is_latest && self.doubts(record.sequence) => return Ok(()),
                 None => unmatched = Some(record.sequence),
             }
         }
+    }
+
+    /// Whether this `head`, which does not match, is a new reason to read everything again.
+    fn doubts(&mut self, sequence: u64) -> bool {
+        let is_new = self.doubted.replace(sequence) != Some(sequence);
+        if is_new {
+            tracing::warn!("the rule set does not match its digest; reading it again");
+        }
+        is_new
     }
 
     /// Compiles on another thread, since a first set can take a second.
