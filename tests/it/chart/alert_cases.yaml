@@ -20,6 +20,7 @@ tests:
       - {series: weir_control_limiters_behind, values: 0x107 2x2}
       - {series: weir_control_revision, values: 10+10x120}
       - {series: 'weir_rules_revision{pod="a"}', values: 5+10x120}
+      - {series: 'weir_rules_revision{pod="on-files"}', values: 0x120}
       - {series: 'weir_control_publisher{pod="a"}', values: 1x120}
       - {series: 'weir_control_postgres_up{pod="a"}', values: 1x120}
       - {series: 'weir_control_nats_up{pod="a"}', values: 1x120}

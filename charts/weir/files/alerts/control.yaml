@@ -6,7 +6,7 @@ groups:
         # A limiter that has lost NATS sends no heartbeat, so only its own metric tells of it.
         expr: |
           count by (namespace) (
-            weir_rules_revision < on (namespace) group_left max by (namespace) (weir_control_revision offset 2m)
+            (weir_rules_revision > 0) < on (namespace) group_left max by (namespace) (weir_control_revision offset 2m)
           )
           or max by (namespace) (weir_control_limiters_behind) > 0
         for: 5m
