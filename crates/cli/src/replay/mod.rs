@@ -94,7 +94,12 @@ impl Replay {
             let mut attributes = defaults.borrowed();
             schema.attributes(request).for_each(|(name, value)| attributes.insert(name, value));
             if seen.len() < wanted.len() {
-                seen.extend(wanted.iter().filter(|name| attributes.get(name).is_some()));
+                let route_has_method = attributes.get(ROUTE).is_some_and(|route| !route.value().starts_with(b"/"));
+                seen.extend(
+                    wanted
+                        .iter()
+                        .filter(|name| attributes.get(name).is_some() || *name == "method" && route_has_method),
+                );
             }
             // As at a gateway: no end of the request is reported, and a cost that is no number denies.
             let check =
