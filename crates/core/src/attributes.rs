@@ -101,14 +101,14 @@ impl<'a> Attribute<'a> {
     }
 
     /// The value, and then any other ways in which a backend may read it.
-    pub(crate) fn readings(&self) -> impl Iterator<Item = &[u8]> {
+    pub(crate) fn readings(&self) -> impl Iterator<Item = &[u8]> + Clone {
         let others = if let Origin::Path(others) = &self.origin { &others.routes[..] } else { &[] };
         std::iter::once(self.value()).chain(others.iter().map(|other| &**other))
     }
 
     /// Whether it is a path whose main reading could be varied at will, while a backend reads it the same.
     pub(crate) fn is_evasive(&self) -> bool {
-        matches!(&self.origin, Origin::Path(others) if others.climbs)
+        matches!(&self.origin, Origin::Path(others) if others.is_evasive)
     }
 
     fn into_owned(self) -> Attribute<'static> {
@@ -199,9 +199,9 @@ impl<'a> Attributes<'a> {
             None => path.to_vec(),
         };
         let origin = match &path.origin {
-            Origin::Path(OtherReadings { routes, climbs }) => Origin::Path(OtherReadings {
+            Origin::Path(OtherReadings { routes, is_evasive }) => Origin::Path(OtherReadings {
                 routes: routes.iter().map(|path| route(path).into()).collect(),
-                climbs: *climbs,
+                is_evasive: *is_evasive,
             }),
             _ => Origin::Plain,
         };

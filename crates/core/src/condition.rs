@@ -70,11 +70,11 @@ impl Condition {
         attribute.readings().any(|value| self.test.passes(attribute, value) != self.negated)
     }
 
-    /// The most specific of this condition's route patterns that the route matches.
-    pub fn matching_pattern(&self, route: &Attribute) -> Option<&RoutePattern> {
+    /// The most specific of this condition's route patterns that one of a route's readings matches.
+    pub fn matching_pattern<'a>(&self, readings: impl Iterator<Item = &'a [u8]> + Clone) -> Option<&RoutePattern> {
         match &self.test {
             Test::Routes(patterns) if !self.negated => {
-                patterns.iter().find(|pattern| route.readings().any(|reading| pattern.matches(reading)))
+                patterns.iter().find(|pattern| readings.clone().any(|reading| pattern.matches(reading)))
             }
             _ => None,
         }

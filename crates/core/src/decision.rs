@@ -4,6 +4,8 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
+
 use crate::key::first;
 use crate::{
     Algorithm, Attribute, Check, Digest, FailMode, Figures, Mode, Op, Override, Part, Reading, Role, Rule, Shape,
@@ -18,6 +20,8 @@ pub struct Decision {
     pub unknown_domain: bool,
     /// The id that frees this request's Concurrency slots, if the caller gave none.
     pub request_id: Option<String>,
+    /// Some rule has an outcome for each reading of a path.
+    pub(crate) has_other_readings: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -206,6 +210,29 @@ impl Decision {
                 .filter(|outcome| !outcome.is_report())
                 .for_each(|outcome| outcome.verdict = Verdict::NotAsked);
         }
+    }
+
+    /// Call it once nothing is pending. Of the readings of a path, the most pressing then stands for the request.
+    pub fn finish(&mut self) {
+        if !std::mem::take(&mut self.has_other_readings) {
+            return;
+        }
+        let (mut kept, mut places) = (Vec::<Outcome>::new(), HashMap::default());
+        let room = |outcome: &Outcome| {
+            let wait = |figures: Figures| Reverse(figures.retry_after_seconds.unwrap_or(u64::MAX));
+            let figures = outcome.figures().map(|figures| (wait(figures), figures.remaining));
+            (outcome.passes(), figures.unwrap_or((Reverse(0), u64::MAX)))
+        };
+        for outcome in std::mem::take(&mut self.outcomes) {
+            let place =
+                *places.entry((Arc::as_ptr(&outcome.rule), outcome.part, outcome.named_key)).or_insert(kept.len());
+            match kept.get_mut(place) {
+                Some(other) if room(&outcome) < room(other) => *other = outcome,
+                Some(_) => {}
+                None => kept.push(outcome),
+            }
+        }
+        self.outcomes = kept;
     }
 
     /// A counter that several parts reach is charged once, by the greatest of their costs.

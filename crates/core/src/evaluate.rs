@@ -10,8 +10,8 @@ use crate::key::{first, percentile};
 use crate::rule_set::{Domain, winner};
 use crate::{
     Algorithm, Attribute, Attributes, Check, CheckError, CounterKey, Decision, Digest, Effect, MAX_AMOUNT, Mode,
-    OnMissingKey, Op, Outcome, Override, Part, Phase, REQUEST_ID, ROUTE, RoutePattern, Rule, RuleSet, Shape,
-    SkipReason, Skipped, Verdict,
+    OnMissingKey, Op, Outcome, Override, Part, Phase, REQUEST_ID, ROUTE, Rule, RuleSet, Shape, SkipReason, Skipped,
+    Verdict,
 };
 
 /// Where a caller stands with a rule that it matches, before any counter is read.
@@ -49,36 +49,47 @@ pub(crate) fn standing<'a>(
         winner(granted, rule).filter(|winner| missing_key.is_none() || winner.spec().action.is_some());
     let effect = winning_override.map_or(Effect::Limits(rule.limits()), |winner| winner.effect_on(rule));
     let effect = effect.scaled(set.factor(rule, now) * rule.share_of(set.region.as_deref()));
-    // A block is meant for this caller, whichever keys the rule is being tried out on.
-    if effect != Effect::Block && rule.spec().enforce_percent.is_some_and(|percent| percentile(&values) >= percent) {
+    // A block is meant for this caller, whichever keys the rule is being tried out on, and nobody picks their own side.
+    if effect != Effect::Block
+        && !is_evasive
+        && rule.spec().enforce_percent.is_some_and(|percent| percentile(&values) >= percent)
+    {
         mode = Mode::Shadow;
     }
     Some(Standing { mode, effect, winning_override, key: rule.seed.key(&values), missing_key, is_evasive })
 }
 
 fn key_value(rule: &Rule, attribute: &Attribute) -> Digest {
-    matched_pattern(rule, attribute).map_or_else(|| *attribute.digest(), |pattern| Digest::of(&pattern.canonical))
+    pattern_value(rule, attribute, attribute.readings()).unwrap_or_else(|| *attribute.digest())
 }
 
-fn matched_pattern<'a>(rule: &'a Rule, attribute: &Attribute) -> Option<&'a RoutePattern> {
+/// A route counts by the rule's pattern that it matches.
+fn pattern_value<'a>(
+    rule: &Rule,
+    attribute: &Attribute,
+    readings: impl Iterator<Item = &'a [u8]> + Clone,
+) -> Option<Digest> {
     let mut conditions = rule.conditions.iter().take_while(|_| attribute.name() == ROUTE);
-    conditions.find_map(|condition| condition.matching_pattern(attribute))
+    conditions
+        .find_map(|condition| condition.matching_pattern(readings.clone()))
+        .map(|pattern| Digest::of(&pattern.canonical))
 }
 
 /// The counters of the other ways to read a path in the rule's key. All are charged, since any may be the backend's.
 #[cold]
-fn other_counters(rule: &Rule, attributes: &Attributes, main: CounterKey) -> Vec<CounterKey> {
+fn other_counters(rule: &Rule, attributes: &Attributes, main: CounterKey) -> BTreeSet<CounterKey> {
     let key = || rule.key_attributes().iter().filter_map(|name| attributes.get(name));
     let counter = |index| {
-        let value = |attribute: &Attribute| match attribute.readings().nth(index) {
-            Some(reading) if matched_pattern(rule, attribute).is_none() => Digest::of(reading),
-            _ => key_value(rule, attribute),
+        let value = |attribute: &Attribute| match attribute.readings().nth(index).filter(|_| attribute.is_evasive()) {
+            Some(reading) => {
+                pattern_value(rule, attribute, std::iter::once(reading)).unwrap_or_else(|| Digest::of(reading))
+            }
+            None => key_value(rule, attribute),
         };
         rule.seed.key(&key().map(value).collect::<Vec<_>>())
     };
     let readings = key().map(|attribute| attribute.readings().count()).max().unwrap_or(0);
-    let others: BTreeSet<_> = (1..readings).map(counter).filter(|&other| other != main).collect();
-    others.into_iter().collect()
+    (0..readings).map(counter).filter(|&other| other != main).collect()
 }
 
 impl RuleSet {
@@ -245,6 +256,7 @@ impl Planner<'_> {
             let main = self.decision.outcomes[self.decision.outcomes.len() - 1].clone();
             let others = other_counters(rule, &part.attributes, op.key).into_iter();
             self.decision.outcomes.extend(others.map(|key| Outcome { op: Op { key, ..op }, ..main.clone() }));
+            self.decision.has_other_readings = true;
         }
         Ok(())
     }

@@ -53,16 +53,17 @@ impl Dialect {
 #[derive(Clone)]
 pub(crate) struct OtherReadings {
     pub routes: Box<[Box<[u8]>]>,
-    /// It has a `..`, so any number of spellings with different main readings may reach one handler.
-    pub climbs: bool,
+    /// A part of it vanishes in some readings only, so spellings with ever new main readings may reach one handler.
+    pub is_evasive: bool,
 }
 
 impl OtherReadings {
     pub fn of(route: &[u8], main: &[u8]) -> Option<Self> {
         let decoded = Cow::from(percent_decode(before_query(route)));
         let climbs = decoded.split(|&byte| is_slash(byte) || byte == b';').any(|segment| segment == b"..");
+        let is_evasive = climbs || decoded.contains(&b';') && decoded.contains(&b'\\');
         let has_odd_slash = || segments(before_query(route)).any(|segment| percent_decode(segment).any(is_slash));
-        let dialects = if climbs {
+        let dialects = if is_evasive {
             16
         } else if has_odd_slash() {
             4
@@ -74,7 +75,7 @@ impl OtherReadings {
         routes.retain(|other| **other != *main);
         routes.sort_unstable();
         routes.dedup();
-        (!routes.is_empty()).then(|| Self { routes: routes.into(), climbs })
+        (!routes.is_empty()).then(|| Self { routes: routes.into(), is_evasive })
     }
 }
 

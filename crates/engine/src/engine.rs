@@ -132,6 +132,7 @@ impl Engine {
             }
             None => shared.memory.settle_pending(&mut decision, now),
         }
+        decision.finish();
         Ok(decision)
     }
 

@@ -6,7 +6,7 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 use weir_tests::{Proxy, Redis, eventually, eventually_eq};
 
-use super::{Pod, figures, limit, with};
+use super::{Pod, figures, limit, told, with};
 
 const KEY: &str = "api_key=k";
 
@@ -163,7 +163,7 @@ async fn an_approximate_pod_starts_from_its_share_and_never_waits_for_redis() {
     let answered = tokio::time::timeout(Duration::ZERO, tokio::task::unconstrained(passes_at_once(&pods[0], 30)));
     assert_eq!(answered.await, Ok(30));
     assert_eq!(passes_at_once(&pods[0], 300).await, 70);
-    assert_eq!(figures(&pods[0].live(KEY).await).retry_after_seconds, Some(1), "the next sync brings more");
+    assert_eq!(told(&pods[0].live(KEY).await), (300, 0, 1, Some(1)), "the next sync brings more");
 
     proxy.heal();
     eventually_eq("Redis has been told", 200, async || left_in_redis(&pods[1]).await).await;

@@ -48,7 +48,9 @@ impl Reading {
         let reset_seconds = retry_after_seconds
             .filter(|_| !self.fits)
             .unwrap_or_else(|| self.seconds_until(op.quota.whole_at(self.state, self.now)));
-        Figures { limit: op.capacity(), remaining: self.remaining(op), reset_seconds, retry_after_seconds }
+        // A lease or a share can deny while the counter as a whole has room.
+        let remaining = self.remaining(op).min(if self.fits { u64::MAX } else { op.need.ceil() as u64 - 1 });
+        Figures { limit: op.capacity(), remaining, reset_seconds, retry_after_seconds }
     }
 
     /// Until `remaining` next grows, or 0 if the counter is whole.

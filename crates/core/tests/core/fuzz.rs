@@ -135,9 +135,9 @@ proptest! {
         prop_assert_eq!(wanted.len(), 2);
         for found in [counters(&[("route", &format!("{method}{disguised}"))]), counters(&[("method", method.trim()), ("path", &disguised)])] {
             prop_assert!(wanted.iter().all(|counter| found.contains(counter)), "{}", disguised);
-            // Only a `..` may be charged under its other readings too.
-            let climbs = disguised.to_lowercase().replace("%2e", ".").contains("..");
-            prop_assert!(climbs || found == wanted, "{}", disguised);
+            // Only a `..`, or a `;` with a backslash, may be charged under its other readings too.
+            let decoded = disguised.to_lowercase().replace("%2e", ".").replace("%5c", "\\");
+            prop_assert!(decoded.contains("..") || decoded.contains(';') && decoded.contains('\\') || found == wanted, "{}", disguised);
         }
         prop_assert!(holds("path", "Prefix", &plain, &[("path", &format!("{plain}/more"))]), "{}", plain);
     }

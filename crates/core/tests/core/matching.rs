@@ -167,7 +167,7 @@ fn respelling_a_path_does_not_avoid_its_counter() {
 
     let charged =
         |path| plan(&set, &[("path", path)]).outcomes.iter().map(|outcome| outcome.op.key).collect::<Vec<_>>();
-    for path in ["/x%2Fy/../login", "/z%2Fy/../login", "/login/a//../.."] {
+    for path in ["/x%2Fy/../login", "/z%2Fy/../login", "/login/a//../..", r"/login;x\1"] {
         assert!(charged(path).contains(&charged("/login")[0]), "{path}");
     }
     assert_eq!(["/a/../login", "/files/a%2Fb", "/files/a..b%2Fc"].map(|path| charged(path).len()), [1; 3]);

@@ -158,13 +158,7 @@ impl Lease {
             self.left -= op.cost;
         }
         // Callers see what is unspent as theirs, and what is out of reach as used.
-        let (out_of_reach, remaining) = (headroom(&op.quota), reading.remaining(op) as f64);
-        let unseen = match reading.fits {
-            true => out_of_reach - self.left,
-            false if remaining - out_of_reach < op.cost => out_of_reach,
-            // There is room for the check, but not yet for a lease.
-            false => remaining,
-        };
+        let unseen = headroom(&op.quota) - if reading.fits { self.left } else { 0.0 };
         Ok(Reading { state: op.quota.charge(reading.state, unseen), ..reading })
     }
 
@@ -187,8 +181,9 @@ impl Lease {
         loop {
             let reservation = Op { role: Role::Gate, cost: amount, need: amount + headroom(quota), ..*op };
             let sent = Instant::now();
-            let reading = redis.settle_one(reservation, None).await.inspect_err(|failure| {
-                self.pause = Some((Instant::now() + duration(life), Some(failure.clone())));
+            let reading = redis.settle_one(reservation, None).await.inspect_err(|_| {
+                // Those who meet the pause have not waited, and may still ask Redis for their other rules.
+                self.pause = Some((Instant::now() + duration(life), Some(Failure::Unavailable)));
             })?;
             let is_same_window = self.reading.replace(reading).is_some_and(|last| last.state[1] == reading.state[1]);
             if reading.fits {

@@ -52,6 +52,7 @@ impl MemoryStore {
     pub fn decide(&self, rules: &RuleSet, check: &Check, now: Timestamp) -> Result<Decision, CheckError> {
         let mut decision = crate::plan(rules, check, now)?;
         self.settle_pending(&mut decision, crate::micros(now));
+        decision.finish();
         Ok(decision)
     }
 

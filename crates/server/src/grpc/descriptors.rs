@@ -1,11 +1,11 @@
 //! Turns Envoy's descriptors into the parts of one check.
 
 use smallvec::SmallVec;
-use weir_core::{Attributes, MAX_AMOUNT, MAX_ATTRIBUTES, Part, Phase};
+use weir_core::{Attributes, MAX_AMOUNT, MAX_ATTRIBUTES, MAX_MESSAGE_BYTES, Part, Phase, ROUTE};
 
 use super::proto::Pair;
 use super::proto::ratelimit::{Descriptor, Request};
-use crate::refusal::Refusal;
+use crate::refusal::{Reason, Refusal};
 
 pub struct Parts<'a> {
     pub parts: Vec<Part<'a>>,
@@ -20,10 +20,21 @@ pub fn parts(request: &Request) -> Result<Parts<'_>, Refusal> {
     let lent = lent_entries(request)?;
     let is_lent = |entry: &Pair| lent.iter().any(|lent| lent.key == entry.key);
 
+    // Each part keeps every reading of a path.
+    let path_bytes: usize =
+        lent.iter().filter(|entry| entry.key == "path" || entry.key == ROUTE).map(|entry| entry.value.len()).sum();
+
     let mut parts = Vec::with_capacity(1);
     let mut add = |descriptor, entries: &mut dyn Iterator<Item = _>| {
         if parts.len() == MAX_ATTRIBUTES {
             return Err(Refusal::too_many("descriptors"));
+        }
+        if (parts.len() + 1) * path_bytes > MAX_MESSAGE_BYTES {
+            return Err(Refusal::of_field(
+                Reason::TooLarge,
+                "path",
+                "is too long to be read for so many descriptors; send fewer",
+            ));
         }
         parts.push(part(request, descriptor, entries));
         Ok(1u128 << (parts.len() - 1))
@@ -169,6 +180,22 @@ mod tests {
 
         assert_eq!(parts, ["Check 1: generic_key=b user=u", "Check 1: generic_key=a user=u"]);
         assert_eq!(bits, [3]);
+    }
+
+    #[test]
+    fn a_long_path_is_not_lent_to_many_descriptors() {
+        let with = |key: &str, value: String| Descriptor {
+            entries: vec![Pair { key: key.to_owned().into(), value: value.into() }],
+            ..Descriptor::default()
+        };
+        let request = |others: usize| {
+            let descriptors =
+                (0..others).map(|index| with("k", index.to_string())).chain([with("path", "a".repeat(60_000))]);
+            Request { descriptors: descriptors.collect(), ..Request::default() }
+        };
+
+        assert!(parts(&request(10)).is_ok());
+        assert!(parts(&request(100)).is_err_and(|refusal| refusal.detail.contains("too long")));
     }
 
     #[test]

@@ -206,4 +206,14 @@ on_every_store! {
         pod.engine.reset(pod.check(KEY).await.outcomes[0].op.key).await.unwrap();
         assert_eq!(pod.passes(3, KEY).await, 2);
     }
+
+    async fn a_path_that_backends_read_differently_is_charged_each_way_and_is_one_request(pod) {
+        pod.rule("r", with(limit("FixedWindow", 2, "1h"), json!({"key": ["path"]})));
+
+        let first = pod.check("path=/a%2Fb/../login").await;
+        assert_eq!((first.allowed(), first.outcomes.len()), (true, 1));
+        assert_eq!(pod.passes(2, "path=/login").await, 1);
+        let denied = pod.check("path=/c%2Fd/../login").await;
+        assert_eq!((denied.allowed(), denied.outcomes.len()), (false, 1));
+    }
 }
