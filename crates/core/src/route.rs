@@ -61,7 +61,7 @@ impl OtherReadings {
     pub fn of(route: &[u8], main: &[u8]) -> Option<Self> {
         let decoded = Cow::from(percent_decode(before_query(route)));
         let climbs = decoded.split(|&byte| is_slash(byte) || byte == b';').any(|segment| segment == b"..");
-        let is_evasive = climbs || decoded.contains(&b';') && decoded.contains(&b'\\');
+        let is_evasive = climbs || before_query(route).contains(&b';') && decoded.contains(&b'\\');
         let has_odd_slash = || segments(before_query(route)).any(|segment| percent_decode(segment).any(is_slash));
         let dialects = if is_evasive {
             16
