@@ -6,7 +6,7 @@ use serde_json::json;
 use weir_engine::EngineConfig;
 use weir_tests::{Redis, eventually, eventually_eq};
 
-use super::{Pod, figures, limit, shared_cluster, shared_redis, with};
+use super::{PATIENT, Pod, figures, limit, shared_cluster, shared_redis, with};
 
 /// Each pod runs four threads, and all 2,000 checks are under way together.
 fn admitted_by(pods: &[Pod]) -> usize {
@@ -106,6 +106,24 @@ async fn a_flood_of_new_keys_stays_under_the_cap_and_frees_no_blocked_key() {
     assert!(pod.engine.memory().counter_count() <= 4096);
     assert!(pod.engine.memory().evictions() >= 50_000 - 4096);
     assert!(!pod.check("api_key=blocked").await.allowed());
+}
+
+#[tokio::test]
+async fn the_pods_copy_of_redis_stays_near_the_cap() {
+    let config = EngineConfig {
+        redis: Some(shared_redis().await.parse().unwrap()),
+        redis_timeout: PATIENT,
+        max_counters: 4096,
+        ..Default::default()
+    };
+    let pod = Pod::configured(config).await;
+    pod.rule("r", limit("FixedWindow", 2, "1h"));
+
+    let keys: Vec<_> = (0..30_000).map(|index| format!("api_key={index}")).collect();
+    join_all(keys.iter().map(|key| pod.check(key))).await;
+
+    // Each of 128 shards may be a few counters ahead of its sweep.
+    assert!((3000..=4096 + 128 * 32).contains(&pod.engine.memory().counter_count()));
 }
 
 #[tokio::test]

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use foldhash::fast::FixedState;
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
-use shard::{Shard, second};
+use shard::{Shard, Sight, second};
 use smallvec::SmallVec;
 use weir_core::{Check, CheckError, CounterKey, Decision, Op, Reading, RuleSet, Shape, Verdict, settle_states};
 
@@ -57,7 +57,7 @@ impl MemoryStore {
     }
 
     pub fn counter_count(&self) -> usize {
-        self.shards.iter().map(|shard| shard.lock().counters.len()).sum()
+        (0..SHARDS).map(|index| self.lock(index).counters.len()).sum()
     }
 
     /// How many counters were forgotten for lack of room while they still held something.
@@ -87,7 +87,7 @@ impl MemoryStore {
         let mut indexes: SmallVec<[usize; 4]> = ops.iter().map(|op| shard_index(&op.key)).collect();
         indexes.sort_unstable();
         indexes.dedup();
-        let mut shards: SmallVec<[_; 4]> = indexes.iter().map(|&index| self.shards[index].lock()).collect();
+        let mut shards: SmallVec<[_; 4]> = indexes.iter().map(|&index| self.lock(index)).collect();
         let locked = |op: &Op| indexes.partition_point(|&index| index < shard_index(&op.key));
 
         let start = readings.len();
@@ -106,7 +106,7 @@ impl MemoryStore {
                 }
                 reading.state = counter.set_mut().summary(op, reading.fits);
             }
-            if commits { counter.record(op, reading) } else { counter.note(reading) }
+            if commits { counter.record(Sight::new(op, reading)) } else { counter.note(reading) }
         }
         shards.iter_mut().for_each(|shard| shard.make_room(now));
     }
@@ -115,19 +115,17 @@ impl MemoryStore {
     pub(crate) fn mirror(&self, op: &Op, reading: &Reading, only_if_known: bool) {
         // Slots are freed through other pods all the time, so their denials are never repeated.
         let blocks = op.denies(reading) && op.quota.shape != Shape::Slots;
-        let mut shard = self.shard(&op.key);
-        if only_if_known && !blocks && !shard.counters.contains_key(&op.key) {
+        if only_if_known && !blocks && !self.shard(&op.key).counters.contains_key(&op.key) {
             return;
         }
-        let counter = shard.counter(op);
-        counter.set = None;
-        counter.record(op, reading);
-        counter.blocked_until = 0.0;
+        let mut shard = self.shards[shard_index(&op.key)].lock();
+        shard.hear(op.key, Sight::new(op, reading), reading.now);
         if blocks {
+            shard.file();
+            let counter = shard.counter(op);
             (counter.blocked_until, counter.blocked_question) = (reading.now + BLOCKED_FOR, question(op));
             self.blocked_classes[class_index(&op.key)].fetch_max(second(counter.blocked_until), Relaxed);
         }
-        shard.make_room(reading.now);
     }
 
     /// A denial that needs no Redis: since its last one, other pods can only have used more.
@@ -158,7 +156,13 @@ impl MemoryStore {
     }
 
     fn shard(&self, key: &CounterKey) -> MutexGuard<'_, Shard> {
-        self.shards[shard_index(key)].lock()
+        self.lock(shard_index(key))
+    }
+
+    fn lock(&self, index: usize) -> MutexGuard<'_, Shard> {
+        let mut shard = self.shards[index].lock();
+        shard.file();
+        shard
     }
 }
 

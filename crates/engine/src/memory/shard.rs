@@ -9,6 +9,7 @@ use weir_core::{CounterKey, ExpiringSet, Op, Reading, State};
 /// A set's entries are about a quarter of a counter's size.
 const SET_ENTRIES_A_COUNTER: usize = 4;
 const FIRST_SWEEP: usize = 512;
+const MAX_UNFILED: usize = 16;
 
 /// With its key, this fills one cache line.
 #[derive(Default)]
@@ -26,17 +27,31 @@ pub(super) struct Counter {
     whole_at: u32,
 }
 
+/// What is kept of a reading.
+#[derive(Clone, Copy)]
+pub(super) struct Sight {
+    state: State,
+    worth: u16,
+    whole_at: u32,
+}
+
+impl Sight {
+    pub fn new(op: &Op, reading: &Reading) -> Self {
+        let share = (reading.used(op) / op.quota.size).min(1.0);
+        let worth = if reading.fits { (share * f64::from(u16::MAX - 1)) as u16 } else { u16::MAX };
+        Self { state: reading.state, worth, whole_at: second(op.quota.whole_at(reading.state, reading.now)) }
+    }
+}
+
 impl Counter {
     pub fn set_mut(&mut self) -> &mut ExpiringSet {
         self.set.get_or_insert_with(|| Box::new(ExpiringSet::from_summary(self.state)))
     }
 
-    pub fn record(&mut self, op: &Op, reading: &Reading) {
-        self.state = reading.state;
+    pub fn record(&mut self, Sight { state, worth, whole_at }: Sight) {
+        (self.state, self.worth) = (state, worth);
         // It never moves closer, as in Redis, so what a larger bucket has left aside is kept for long enough.
-        self.whole_at = self.whole_at.max(second(op.quota.whole_at(reading.state, reading.now)));
-        self.worth = ((reading.used(op) / op.quota.size).min(1.0) * f64::from(u16::MAX - 1)) as u16;
-        self.note(reading);
+        self.whole_at = self.whole_at.max(whole_at);
     }
 
     pub fn note(&mut self, reading: &Reading) {
@@ -56,6 +71,9 @@ pub(super) fn second(time: f64) -> u32 {
 
 pub(super) struct Shard {
     pub counters: HashMap<CounterKey, Counter>,
+    /// What Redis has said, and `counters` does not show yet. Each lookup misses the cache, and in one short loop the
+    /// misses overlap.
+    unfiled: Vec<(CounterKey, Sight)>,
     /// These three are in set entries. `weight` is exact after a sweep, and an upper bound between sweeps.
     weight: usize,
     sweep_at: usize,
@@ -74,6 +92,7 @@ impl Shard {
         spare_entries.fetch_add(capacity as isize, Relaxed);
         Self {
             counters: HashMap::default(),
+            unfiled: Vec::new(),
             weight: 0,
             sweep_at: capacity.min(FIRST_SWEEP),
             capacity,
@@ -85,7 +104,36 @@ impl Shard {
 
     pub fn counter(&mut self, op: &Op) -> &mut Counter {
         self.weight += usize::from(op.quota.is_set());
-        self.counters.entry(op.key).or_insert_with(|| {
+        self.counter_of(op.key)
+    }
+
+    /// Takes Redis's word for a counter, by the time that the shard is next read.
+    pub fn hear(&mut self, key: CounterKey, sight: Sight, now: f64) {
+        self.make_room(now);
+        self.unfiled.push((key, sight));
+        if self.unfiled.len() == MAX_UNFILED {
+            self.file();
+        }
+    }
+
+    /// Brings `counters` up to date.
+    pub fn file(&mut self) {
+        if self.unfiled.is_empty() {
+            return;
+        }
+        let mut unfiled = std::mem::take(&mut self.unfiled);
+        // This loop is short enough for the processor to run several turns ahead.
+        std::hint::black_box(unfiled.iter().filter(|(key, _)| self.counters.contains_key(key)).count());
+        for (key, sight) in unfiled.drain(..) {
+            let counter = self.counter_of(key);
+            (counter.set, counter.blocked_until) = (None, 0.0);
+            counter.record(sight);
+        }
+        self.unfiled = unfiled;
+    }
+
+    fn counter_of(&mut self, key: CounterKey) -> &mut Counter {
+        self.counters.entry(key).or_insert_with(|| {
             self.weight += SET_ENTRIES_A_COUNTER;
             Counter::default()
         })
@@ -99,6 +147,7 @@ impl Shard {
     }
 
     pub fn sweep(&mut self, now: f64) {
+        self.file();
         // A counter is kept for one second more, in case the clock steps back.
         self.counters.retain(|_, counter| second(now) <= counter.whole_at.saturating_add(1));
         let is_crowded = self.count_entries() < 0;
