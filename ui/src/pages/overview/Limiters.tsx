@@ -52,7 +52,10 @@ function Pods({ pods }: { pods: Schemas["LimiterPod"][] }) {
       columns={[
         { header: "Pod", cell: ({ name }) => <span className="name">{name}</span> },
         pods.some(({ region }) => region) && { header: "Region", cell: ({ region }) => region },
-        pods.some(({ version }) => version !== pods[0]?.version) && { header: "Version", cell: ({ version }) => version },
+        pods.some(({ version }) => version !== pods[0]?.version) && {
+          header: "Version",
+          cell: ({ version }) => version,
+        },
         {
           header: "Revision",
           kind: "nowrap",
