@@ -5,7 +5,7 @@ use futures::future::join_all;
 use smallvec::SmallVec;
 use weir_core::{Accuracy, Check, Decision, FailMode, Mode, Op, Outcome, Reading, Role, Verdict};
 
-use crate::accuracy::{Hold, Leases};
+use crate::accuracy::Leases;
 use crate::engine::Shared;
 use crate::redis::{Failure, RedisStore};
 use crate::stores::Stores;
@@ -27,7 +27,6 @@ pub(crate) struct Settlement<'a> {
     /// A time that replaces Redis's clock.
     at: Option<f64>,
     charged: SmallVec<[(u32, Charged); 4]>,
-    holds: Vec<Hold>,
 }
 
 /// Indexes into the decision's outcomes.
@@ -35,7 +34,7 @@ type Group = SmallVec<[u32; 4]>;
 
 impl<'a> Settlement<'a> {
     pub fn new(shared: &'a Shared, stores: &'a Stores, decision: &'a mut Decision, now: f64, at: Option<f64>) -> Self {
-        Self { shared, stores, decision, now, at, charged: SmallVec::new(), holds: Vec::new() }
+        Self { shared, stores, decision, now, at, charged: SmallVec::new() }
     }
 
     pub async fn run(mut self, check: &Check<'_>) {
@@ -116,16 +115,7 @@ impl<'a> Settlement<'a> {
             let (op, accuracy, Shared { leases, shares, memory, .. }) = (*op, rule.accuracy(), self.shared);
             let (result, place) = match accuracy {
                 _ if op.role == Role::Force => continue,
-                Accuracy::Leased if Leases::suit(&op) => {
-                    let taken = leases.take(&op, &self.stores.local).await;
-                    (
-                        taken.map(|(reading, hold)| {
-                            self.holds.push(hold);
-                            reading
-                        }),
-                        Charged::Lease,
-                    )
-                }
+                Accuracy::Leased if Leases::suit(&op) => (leases.take(&op, &self.stores.local).await, Charged::Lease),
                 Accuracy::Approximate if self.stores.local.is_available(&op.key) => {
                     let Some(reading) = shares.take(&op, memory, self.store_time()) else { continue };
                     (Ok(reading), Charged::Share)

@@ -24,19 +24,19 @@ pub(crate) struct Leases {
     by_key: Mutex<HashMap<CounterKey, Arc<tokio::sync::Mutex<Lease>>>>,
 }
 
-/// Keeps a lease from retiring, for as long as a check may still give its tokens back.
-#[derive(Clone, Default)]
-pub(crate) struct Hold(Arc<()>);
+enum Pause {
+    Denied,
+    Failed,
+}
 
 struct Lease {
-    hold: Hold,
     /// The op that last asked Redis.
     op: Op,
     reading: Option<Reading>,
     left: f64,
     expires: Instant,
-    /// Until then, a cost as high as `op`'s is denied, or meets this failure, without another call.
-    pause: Option<(Instant, Option<Failure>)>,
+    /// Until then, a cost as high as `op`'s gets the last answer without another call.
+    pause: Option<(Instant, Pause)>,
     /// What has been asked for lately. It halves with each lifetime.
     demand: f64,
     demand_halves: Instant,
@@ -71,7 +71,7 @@ impl Leases {
         op.cost > 0.0 && largest_lease(&op.quota) >= 2.0
     }
 
-    pub async fn take(&self, op: &Op, redis: &RedisStore) -> Result<(Reading, Hold), Failure> {
+    pub async fn take(&self, op: &Op, redis: &RedisStore) -> Result<Reading, Failure> {
         let shared = {
             let mut by_key = self.by_key.lock();
             let new = || Arc::new(tokio::sync::Mutex::new(Lease::new(op)));
@@ -84,7 +84,7 @@ impl Leases {
         let mut lease = shared.lock().await;
         // Besides the map's and this one, each reference is a check that waits for the lock.
         let waiting = Arc::strong_count(&shared).saturating_sub(2);
-        Ok((lease.take(op, waiting, redis).await?, lease.hold.clone()))
+        lease.take(op, waiting, redis).await
     }
 
     /// Takes back what a check was given before another rule denied it. Returns false if that must go to Redis instead,
@@ -108,8 +108,7 @@ impl Leases {
         let (now, mut refunds) = (Instant::now(), Vec::new());
         self.by_key.lock().retain(|_, shared| {
             let Ok(lease) = shared.try_lock() else { return true };
-            let is_in_use = Arc::strong_count(shared) > 1 || Arc::strong_count(&lease.hold.0) > 1;
-            let stays = is_in_use || (!all && now < lease.last_used + duration(MAX_LIFE));
+            let stays = Arc::strong_count(shared) > 1 || (!all && now < lease.last_used + duration(MAX_LIFE));
             if !stays
                 && lease.left > 0.0
                 && lease.op.quota.shape != Shape::Level
@@ -128,7 +127,6 @@ impl Lease {
     fn new(op: &Op) -> Self {
         let now = Instant::now();
         Self {
-            hold: Hold::default(),
             op: *op,
             reading: None,
             left: 0.0,
@@ -150,7 +148,8 @@ impl Lease {
         let pause = self.pause.as_ref().filter(|(until, _)| now < *until && is_same_limit && op.cost >= self.op.cost);
         let reading = match (self.reading, pause) {
             (Some(reading), _) if self.left >= op.cost && is_same_limit => Reading { fits: true, ..reading },
-            (_, Some((_, Some(failure)))) => return Err(failure.clone()),
+            // No timeout: this check has not waited, and may still ask Redis for its other rules.
+            (_, Some((_, Pause::Failed))) => return Err(Failure::Unavailable),
             (Some(reading), Some(_)) => Reading { fits: false, ..reading },
             _ => Box::pin(self.renew(op, waiting, redis)).await?,
         };
@@ -182,8 +181,7 @@ impl Lease {
             let reservation = Op { role: Role::Gate, cost: amount, need: amount + headroom(quota), ..*op };
             let sent = Instant::now();
             let reading = redis.settle_one(reservation, None).await.inspect_err(|_| {
-                // Those who meet the pause have not waited, and may still ask Redis for their other rules.
-                self.pause = Some((Instant::now() + duration(life), Some(Failure::Unavailable)));
+                self.pause = Some((Instant::now() + duration(life), Pause::Failed));
             })?;
             let is_same_window = self.reading.replace(reading).is_some_and(|last| last.state[1] == reading.state[1]);
             if reading.fits {
@@ -196,7 +194,7 @@ impl Lease {
             let free = (reading.remaining(op) as f64 - headroom(quota)).floor();
             // Taking each token as it trickles in would cost a call for each, so a short wait is sat out.
             if wait <= life || free < op.cost || amount <= op.cost {
-                self.pause = Some((Instant::now() + duration(wait.min(life)), None));
+                self.pause = Some((Instant::now() + duration(wait.min(life)), Pause::Denied));
                 return Ok(reading);
             }
             amount = (free / 4.0).floor().max(op.cost);
